@@ -42,17 +42,18 @@ def simulator(tmp_path):
     return simulator_of(Command(["sh", "deck.sh"], tmp_path / "deck.sh", folder=tmp_path / "runs"))
 
 
-def stalled(folder):
-    """Whether a solver is waiting, and the six runs before it are in the cache."""
-    return words(folder / "pids") and sum(key.startswith("runs/") for key in DiskCache(folder / "cache")) == 6
+def stalled(folder, solvers):
+    """Whether so many solvers are waiting, and the six runs before them are in the cache."""
+    cached = sum(key.startswith("runs/") for key in DiskCache(folder / "cache"))
+    return len(words(folder / "pids")) >= solvers and cached == 6
 
 
-def stop_and_resume(simulator, folder, executor, how):
+def stop_and_resume(simulator, folder, executor, how, solvers=1):
     with subprocess.Popen(
         [sys.executable, "-c", SCRIPT, executor], cwd=folder, stderr=subprocess.DEVNULL
     ) as study:
         try:
-            assert eventually(lambda: stalled(folder))
+            assert eventually(lambda: stalled(folder, solvers))
             study.send_signal(how)
             study.wait(60)
         finally:
@@ -82,9 +83,8 @@ def test_an_interruption_loses_no_finished_run_and_leaves_no_solver(simulator, t
 def test_solvers_on_a_cluster_stop_when_their_client_is_killed(simulator, tmp_path, cluster):
     # Dask takes tasks in no fixed order, so the six that finish are made first.
     run_simulator(simulator, {"x": range(6)}, cache=DiskCache(tmp_path / "cache"))
-    stop_and_resume(
-        simulator, tmp_path, f"open_executor(scheduler={cluster.scheduler_address!r})", signal.SIGKILL
-    )
+    executor = f"open_executor(scheduler={cluster.scheduler_address!r})"
+    stop_and_resume(simulator, tmp_path, executor, signal.SIGKILL, solvers=len(cluster.workers))
 
 
 def test_dask_gives_the_same_table_and_survives_a_crashing_function(cluster):
