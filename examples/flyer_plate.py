@@ -65,7 +65,7 @@ def held_out(whole: Calibration) -> pd.DataFrame:
     """The last velocity of each shot as predicted from the earlier ones, with the emulator of the ``whole``."""
     hidden = [shot.columns[-1] for shot in SHOTS]
     earlier = evolve(plate, observations=shots.drop(columns=hidden))
-    rest = calibrate(earlier, seed=0, draws=4000, forward=whole.forward)  # fewer readings need longer chains
+    rest = calibrate(earlier, seed=0, forward=whole.forward)
     return cast(CurveCalibration, rest).check(shots[hidden])
 
 

@@ -10,8 +10,7 @@ from attrs import evolve, field, frozen
 from fshm.domain.arrays import Floats, Ints, Values
 from fshm.domain.calibration.calibration import Calibration
 from fshm.domain.calibration.predicting import new_measurement
-from fshm.domain.calibration.proposal import log_sum
-from fshm.domain.calibration.sampler import resample
+from fshm.domain.calibration.weights import log_sum, resample
 from fshm.domain.display import Summarised
 from fshm.domain.distributions import draw
 from fshm.domain.emulation.forward import Forward

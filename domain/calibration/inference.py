@@ -21,17 +21,9 @@ from fshm.domain.calibration.proposal import MANY, Proposal
 from fshm.domain.calibration.quadrature import integrate_posterior
 from fshm.domain.calibration.readings import MOST_SETTINGS, Readings
 from fshm.domain.calibration.response import RHO, Response, pooled, prior_of
-from fshm.domain.calibration.sampler import (
-    DRAWS,
-    LogLikelihood,
-    Posterior,
-    bearable_power,
-    resample,
-    sample,
-    settle,
-    table_of_draws,
-    temper,
-)
+from fshm.domain.calibration.sampler import DRAWS, Posterior, sample, settle, table_of_draws, temper
+from fshm.domain.calibration.walkers import LogLikelihood
+from fshm.domain.calibration.weights import bearable_power, resample
 from fshm.domain.distributions import Distribution
 from fshm.domain.emulation.forward import Forward
 from fshm.domain.errors import InputError
@@ -90,7 +82,12 @@ class Problem:
         emulators = [part.response.forward.emulator for part in self.likelihoods if part.follows_emulator]
         if not any(emulator is not None and len(emulator.x) >= _DEAR_RUNS for emulator in emulators):
             return None
-        guide, theta = partial(self.log_likelihood, doubt=False), theta[:: -(-len(theta) // _CHECKS)]
+        theta = theta[:: -(-len(theta) // _CHECKS)]
+        held = (
+            evolve(part, response=part.response.held(theta[::16, own]))
+            for part, own in zip(self.likelihoods, self.columns, strict=True)
+        )
+        guide = partial(evolve(self, likelihoods=tuple(held)).log_likelihood, doubt=False)
         with np.errstate(invalid="ignore"):
             return guide if np.std(self.log_likelihood(theta) - guide(theta)) < _GUIDE_ERROR else None
 

@@ -14,11 +14,11 @@ from fshm.domain.calibration.hypotheses import error_models
 from fshm.domain.calibration.mixture import Mixture, from_posterior, from_prior
 from fshm.domain.calibration.moments import prior_moments
 from fshm.domain.calibration.priors import even_normals
-from fshm.domain.calibration.proposal import log_sum
 from fshm.domain.calibration.readings import input_box
 from fshm.domain.calibration.response import Response
 from fshm.domain.calibration.sketch import Sketch
 from fshm.domain.calibration.specimens import noise_correlation, specimen_correlations
+from fshm.domain.calibration.weights import log_sum
 
 _JUDGES = 128  # draws of the parameters over which sets of hyperparameters are judged
 _ROUGH, _FINE = 0.01, 0.003  # a sketch's error, as a share of the outputs' spread over the draws

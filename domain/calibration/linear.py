@@ -11,8 +11,8 @@ import numpy as np
 from fshm.domain.arrays import Floats
 from fshm.domain.calibration.mixture import Mixture
 from fshm.domain.calibration.priors import Prior
-from fshm.domain.calibration.proposal import Proposal, log_sum
-from fshm.domain.calibration.sampler import resample
+from fshm.domain.calibration.proposal import Proposal
+from fshm.domain.calibration.weights import log_sum, resample
 
 _COMPONENTS = 48
 _FLATTENING = 0.7  # the power on the weights, which spares components that the linear model underrates

@@ -15,9 +15,8 @@ from attrs import evolve, frozen
 from fshm.domain.arrays import Floats, Ints
 from fshm.domain.calibration.error_model import ErrorModel
 from fshm.domain.calibration.priors import even_normals
-from fshm.domain.calibration.proposal import log_sum
-from fshm.domain.calibration.sampler import bearable_power, resample
 from fshm.domain.calibration.scales import Scales, inverse_factor, log_determinant
+from fshm.domain.calibration.weights import bearable_power, log_sum, resample
 
 _NUMBERS_AT_ONCE = 2**18
 _AXES = 20

@@ -45,19 +45,36 @@ class Chart:
         """Points (rows, parameters) in these coordinates."""
         flat = points.copy()
         for k in np.flatnonzero(np.isfinite(self.low)):
-            above = np.maximum(points[:, k] - self.low[k], np.finfo(float).tiny)
-            width = self.high[k] - self.low[k]
-            flat[:, k] = ndtri((above / width).clip(_EDGE, 1 - _EDGE)) if width < np.inf else np.log(above)
+            flat[:, k] = self.flatten_column(points[:, k], k)
         return flat
+
+    def flatten_column(self, values: Floats, k: int | np.integer) -> Floats:
+        """``flatten`` for the values of column ``k`` alone."""
+        if not np.isfinite(self.low[k]):
+            return values
+        above, width = np.maximum(values - self.low[k], np.finfo(float).tiny), self.high[k] - self.low[k]
+        return np.asarray(ndtri((above / width).clip(_EDGE, 1 - _EDGE)) if width < np.inf else np.log(above))
 
     def restore(self, flat: Floats) -> Floats:
         """The inverse of ``flatten``."""
         points = flat.copy()
         for k in np.flatnonzero(np.isfinite(self.low)):
-            width = self.high[k] - self.low[k]
-            above = width * ndtr(flat[:, k]) if width < np.inf else np.exp(np.minimum(flat[:, k], 700))
-            points[:, k] = self.low[k] + above
+            points[:, k] = self.restore_column(flat[:, k], k)
         return points
+
+    def restore_column(self, flat: Floats, k: int | np.integer) -> Floats:
+        """``restore`` for the values of column ``k`` alone."""
+        if not np.isfinite(self.low[k]):
+            return flat
+        width = self.high[k] - self.low[k]
+        return np.asarray(
+            self.low[k] + (width * ndtr(flat) if width < np.inf else np.exp(np.minimum(flat, 700)))
+        )
+
+    def flatten_with_stretch(self, points: Floats) -> tuple[Floats, Floats]:
+        """``flatten``, and the log Jacobian of ``restore`` there."""
+        flat = self.flatten(points)
+        return flat, self.log_stretch(flat)
 
     def log_stretch(self, flat: Floats) -> Floats:
         """The log Jacobian of ``restore`` at each row."""

@@ -8,6 +8,8 @@ from scipy.special import gammaln
 
 from fshm.domain.arrays import Floats, Ints
 from fshm.domain.calibration.priors import Chart, Prior
+from fshm.domain.calibration.straightening import Straightened
+from fshm.domain.calibration.weights import log_sum
 
 MANY = 4
 """From this many parameters a fitted mixture leaves gaps, in which chains stick unless more care is taken."""
@@ -19,13 +21,6 @@ _PATCHES, _PATCH_SHARE, _PATCH_SCALE, _PATCH_BLUR = 4, 0.17, 1.2, 0.02
 _WIDE_SHARE, _WIDE_SCALE = 0.05, 2.0
 
 
-def log_sum(terms: Floats, axis: int = -1) -> Floats:
-    """log Σ exp(terms). On small arrays scipy's logsumexp spends most of its time on checks."""
-    top = np.maximum(terms.max(axis=axis, keepdims=True), np.finfo(float).min)
-    with np.errstate(divide="ignore"):
-        return np.asarray(np.log(np.exp(terms - top).sum(axis=axis)) + top.squeeze(axis))
-
-
 @frozen(eq=False)
 class Proposal:
     """A mixture in the coordinates of ``chart``. The last component of a fitted one is wide, to guard the tails.
@@ -35,7 +30,7 @@ class Proposal:
         dof: of every component.
     """
 
-    chart: Chart
+    chart: Chart | Straightened
     shares: Floats
     centres: Floats
     factors: Floats
@@ -43,17 +38,24 @@ class Proposal:
 
     @classmethod
     def fit(
-        cls, points: Floats, prior: Prior, rng: np.random.Generator, heights: Floats | None = None
+        cls,
+        points: Floats,
+        prior: Prior,
+        rng: np.random.Generator,
+        heights: Floats | None = None,
+        *,
+        curved: bool = False,
     ) -> Self:
         """Fit to equally weighted points, in the chart where they look most Gaussian.
 
         With the log posterior at each as ``heights``, nested components are tried too. Those suit a funnel, which
         is what a discrepancy of unknown size makes of the posterior. The tails are then heavier as well.
+        A ``curved`` fit straightens the chart, which takes thousands of distinct points.
         """
         cautious = heights is not None and points.shape[1] >= MANY
-        every = -(-len(points) // (_MOST_POINTS * (2 if cautious else 1)))
+        every = -(-len(points) // (_MOST_POINTS * (4 if curved else 2 if cautious else 1)))
         points = points[::every]
-        chart = min(prior.charts, key=lambda chart: _gaussian_entropy(chart, points))
+        chart = _best_chart(points, prior, curved)
         flat = chart.flatten(points)
         centre, factor = flat.mean(axis=0), _factor(flat)
         white = np.linalg.solve(factor, (flat - centre).T).T
@@ -72,7 +74,7 @@ class Proposal:
             np.append(shares * (1 - _WIDE_SHARE), _WIDE_SHARE),
             np.vstack([centre + centres @ factor.T, centre]),
             np.concatenate([factor @ factors, [_WIDE_SCALE * factor]]),
-            _CAUTIOUS_DOF if cautious else _DOF,
+            _CAUTIOUS_DOF if cautious and not curved else _DOF,
         )
 
     def patched(self, earlier: Self, gaps: Floats, rng: np.random.Generator) -> Self:
@@ -101,11 +103,11 @@ class Proposal:
 
     def log_density(self, points: Floats) -> Floats:
         """The log density of ``draw`` at each point."""
-        flat, size, dof = self.chart.flatten(points), points.shape[1], self.dof
+        (flat, stretch), size, dof = self.chart.flatten_with_stretch(points), points.shape[1], self.dof
         distance, log_volume = _distances(flat, self.centres, self.factors)
         constant = gammaln((dof + size) / 2) - gammaln(dof / 2) - size / 2 * np.log(dof * np.pi)
         terms = np.log(self.shares)[:, None] - log_volume - (dof + size) / 2 * np.log1p(distance / dof)
-        return np.asarray(log_sum(terms, axis=0) + constant - self.chart.log_stretch(flat))
+        return np.asarray(log_sum(terms, axis=0) + constant - stretch)
 
     def walk(self, points: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """A random-walk step from each point, and the log Hastings ratio of that step.
@@ -116,9 +118,19 @@ class Proposal:
         rows, size = points.shape
         component = self._components(rows, rng)
         reach = 2.38 / np.sqrt(size) * np.minimum(1, 10 ** rng.uniform(-1.5, 1, (rows, 1)))
-        here = self.chart.flatten(points)
-        there = here + reach * self._steps(component, rng)
-        return self.chart.restore(there), self.chart.log_stretch(there) - self.chart.log_stretch(here)
+        return self._moved(points, reach * self._steps(component, rng))
+
+    def nudge(self, points: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """As ``walk``, along one axis. It follows a thin arm of the posterior that no component has learnt."""
+        rows, size = points.shape
+        axis, spread = rng.integers(size, size=rows), np.linalg.norm(self.factors[-1], axis=1)
+        reach = spread[axis] * 10 ** rng.uniform(-1, 0.1, rows)
+        return self._moved(points, np.eye(size)[axis] * (reach * rng.standard_normal(rows))[:, None])
+
+    def _moved(self, points: Floats, steps: Floats) -> tuple[Floats, Floats]:
+        here, stretch = self.chart.flatten_with_stretch(points)
+        there = self.chart.restore(here + steps)
+        return there, self.chart.flatten_with_stretch(there)[1] - stretch
 
     def _components(self, n: int, rng: np.random.Generator) -> Ints:
         return np.asarray(np.searchsorted(np.cumsum(self.shares[:-1]), rng.random(n)))
@@ -136,11 +148,19 @@ def _factor(flat: Floats) -> Floats:
     return np.asarray(scale[:, None] * np.linalg.cholesky(correlation))
 
 
-def _gaussian_entropy(chart: Chart, points: Floats) -> float:
-    if (points <= chart.low).any():
-        return np.inf
-    flat = chart.flatten(points)
-    return float(np.log(np.diag(_factor(flat))).sum() + chart.log_stretch(flat).mean())
+def _best_chart(points: Floats, prior: Prior, curved: bool) -> Chart | Straightened:
+    bases = [chart for chart in prior.charts if (points > chart.low).all()]
+    if not curved:
+        return min(bases, key=lambda base: _gaussian_entropy(base, points))
+    few = points[:: -(-len(points) // _MOST_POINTS)]
+    return Straightened.fit(
+        min(bases, key=lambda base: _gaussian_entropy(Straightened.fit(base, few), few)), points
+    )
+
+
+def _gaussian_entropy(chart: Chart | Straightened, points: Floats) -> float:
+    flat, stretch = chart.flatten_with_stretch(points)
+    return float(np.log(np.diag(_factor(flat))).sum() + stretch.mean())
 
 
 def _distances(points: Floats, centres: Floats, factors: Floats) -> tuple[Floats, Floats]:

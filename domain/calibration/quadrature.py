@@ -10,8 +10,9 @@ import numpy as np
 
 from fshm.domain.arrays import Floats, Seed
 from fshm.domain.calibration.priors import Prior
-from fshm.domain.calibration.proposal import log_sum
-from fshm.domain.calibration.sampler import LogLikelihood, Posterior, resample, table_of_draws
+from fshm.domain.calibration.sampler import Posterior, table_of_draws
+from fshm.domain.calibration.walkers import LogLikelihood
+from fshm.domain.calibration.weights import log_sum, resample
 from fshm.domain.errors import InputError, UnreliableResultError
 
 _ORDERS = {1: (40, 61), 2: (24, 35), 3: (14, 21)}

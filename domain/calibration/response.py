@@ -1,6 +1,7 @@
 """The simulator at the tested settings, as a function of the parameters."""
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from attrs import evolve, frozen
@@ -8,6 +9,7 @@ from attrs import evolve, frozen
 from fshm.domain.arrays import Floats
 from fshm.domain.calibration.priors import Prior, at_scores, even_normals
 from fshm.domain.calibration.readings import Readings, input_box
+from fshm.domain.curves.held import with_held_variance
 from fshm.domain.distributions import is_distribution
 from fshm.domain.emulation.forward import Forward
 from fshm.domain.errors import SimulatorError, UnreliableResultError
@@ -74,6 +76,11 @@ class Response:
         pieces = np.array_split(theta, min(len(theta), len(theta) * len(settings) // _ROWS_AT_ONCE + 1))
         means, variances = zip(*(self._tolerant(piece, settings, doubt) for piece in pieces), strict=True)
         return np.concatenate(means), None if variances[0] is None else np.concatenate(variances)
+
+    def held(self, theta: Floats) -> Self:
+        """With the variance of an emulator of many runs held at its average over the draws ``theta``."""
+        typical = self._arguments(theta, self.readings.settings, self._median_scatter)
+        return evolve(self, forward=with_held_variance(self.forward, typical))
 
     def references(self, theta: Floats, simulated: Floats, rng: np.random.Generator) -> dict[str, Reference]:
         """Each output at the best-fitting of the draws ``theta``, whose outputs are ``simulated``."""

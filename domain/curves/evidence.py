@@ -110,8 +110,7 @@ class Simulated:
     @cached_property
     def arguments(self) -> Floats:
         """The points (candidates * cases, columns), as the emulator's model takes them."""
-        points = np.column_stack([self.values[name] for name in self.forward.simulator.arguments])
-        return points if self.forward.emulator is None else self.forward.emulator.layout.encode(points)
+        return self.forward.encoded(self.values)
 
     @cached_property
     def _predicted(self) -> tuple[Values, Values | None]:

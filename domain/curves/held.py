@@ -8,10 +8,9 @@ can pass for the discrepancy.
 import numpy as np
 from attrs import asdict, evolve, field, frozen
 
-from fshm.domain.arrays import Floats
+from fshm.domain.arrays import Floats, Values
 from fshm.domain.curves.bases import Wavelets
 from fshm.domain.curves.coregional import Coregionalised
-from fshm.domain.curves.evidence import Simulated
 from fshm.domain.emulation.forward import Forward
 from fshm.domain.emulation.independent import Independent, OneOutput
 from fshm.domain.emulation.model import Model
@@ -29,15 +28,15 @@ class _Held(Posterior):
         return self.warped_mean(x), np.full(len(x), self.variance)
 
 
-def with_held_variance(forward: Forward, typical: Simulated) -> Forward:
+def with_held_variance(forward: Forward, typical: Values) -> Forward:
     """``forward``, held where it has ``MANY_RUNS`` or wavelets. The average is over the ``typical`` points."""
     emulator = forward.emulator
     if emulator is None:
         return forward
-    many = len(emulator.x) >= MANY_RUNS
+    many, points = len(emulator.x) >= MANY_RUNS, forward.encoded(typical)
 
     def process(exact: Process) -> Process:
-        variance = float(exact.posterior.marginal(typical.arguments)[1].mean())
+        variance = float(exact.posterior.marginal(points)[1].mean())
         held = _Held(**asdict(exact.posterior, recurse=False), variance=variance)
         return ReducedProcess(held, exact.leave_one_out())
 

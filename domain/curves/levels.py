@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fshm.domain.arrays import Floats, Values
-from fshm.domain.calibration.proposal import log_sum
+from fshm.domain.calibration.weights import log_sum
 from fshm.domain.curves.block import Block
 from fshm.domain.curves.evidence import Simulated
 from fshm.domain.curves.field import Field

@@ -40,6 +40,11 @@ class Forward:
             return self._call(values, rows)
         return self._named(self.emulator.mean_array(_points(self.emulator, values)))
 
+    def encoded(self, values: Values) -> Floats:
+        """The points (rows, columns), as the emulator's model takes them."""
+        points = np.column_stack([values[name] for name in self.simulator.arguments])
+        return points if self.emulator is None else self.emulator.layout.encode(points)
+
     def draw(self, values: Values, rows: int, seed: int | None) -> Values:
         """Every output with a draw of the emulator's error, or without it where ``seed`` is ``None``.
 

@@ -9,6 +9,7 @@ from attrs import evolve, field, frozen
 
 from fshm.domain.arrays import Bools, Floats, Seed, one_thread
 from fshm.domain.calibration import sampler
+from fshm.domain.calibration.weights import bearable_power, resample
 from fshm.domain.display import Summarised
 from fshm.domain.errors import UnreliableResultError
 from fshm.domain.history.region import Region
@@ -114,7 +115,7 @@ class HistoryMatch(Summarised):
 
         with one_thread():
             weights = wave.log_likelihood(region.points)
-            start = region.points[sampler.resample(sampler.bearable_power(weights, 0.2) * weights, 1024, rng)]
+            start = region.points[resample(bearable_power(weights, 0.2) * weights, 1024, rng)]
             start = sampler.settle(log_likelihood, region.prior, start, rng)
             draws = max(n, sampler.DRAWS)
             samples = sampler.sample(log_likelihood, region.prior, seed=rng, draws=draws, start=start).samples

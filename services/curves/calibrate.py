@@ -8,7 +8,8 @@ from attrs import evolve
 
 from fshm.domain.arrays import Bools, Floats, Seed, child_seed, one_thread
 from fshm.domain.calibration.priors import Prior
-from fshm.domain.calibration.sampler import CHAINS, table_of_draws
+from fshm.domain.calibration.rounds import CHAINS
+from fshm.domain.calibration.sampler import table_of_draws
 from fshm.domain.curves.calibration import CurveCalibration
 from fshm.domain.curves.campaign import Campaign
 from fshm.domain.curves.correction import CurveCorrection
@@ -79,7 +80,7 @@ def calibrate_curves(
                 forward = routes.with_wavelets(forward, group.outputs, forward_seed)
         if forward is not given:
             surveys = survey(campaign, forward, evidence, rng)
-        held = with_held_variance(forward, campaign.simulate(forward, surveys[0].nearby))
+        held = with_held_variance(forward, campaign.simulate(forward, surveys[0].nearby).values)
         blocks = tuple(
             routes.block(campaign, held, *each) for each in zip(evidence, surveys, chosen, strict=True)
         )
