@@ -12,7 +12,7 @@ from fshm.domain.calibration.annealing import MOST_ANNEALED, anneal
 from fshm.domain.calibration.diagnostics import convergence
 from fshm.domain.calibration.priors import Prior
 from fshm.domain.calibration.proposal import MANY, Proposal
-from fshm.domain.calibration.rounds import CHAINS, curved_rounds, plain_rounds
+from fshm.domain.calibration.rounds import CHAINS, LAST_PLAIN, curved_rounds, plain_rounds
 from fshm.domain.calibration.walkers import LogLikelihood, Walkers
 from fshm.domain.calibration.weights import bearable_power, log_mean, resample
 from fshm.domain.errors import UnreliableResultError
@@ -21,8 +21,8 @@ from fshm.domain.names import listing
 DRAWS = 4000
 GOOD_R_HAT, WORST_R_HAT = 1.01, 1.05
 FEWEST_EFFECTIVE = 400
-_GOOD, _FAIR, _ENOUGH = (GOOD_R_HAT, 1 / 4), (1.03, 1 / 8), (WORST_R_HAT, 0.0)
-_ROUNDS = {2: _GOOD, 4: _GOOD, 8: _FAIR, 16: _FAIR, 32: _ENOUGH, 64: _ENOUGH, 128: _ENOUGH}
+_GOOD, _ENOUGH = (GOOD_R_HAT, 1 / 4), (WORST_R_HAT, 0.0)
+_ROUNDS = {2: _GOOD, 4: _GOOD, 8: (1.03, 1 / 4), 16: (1.03, 1 / 8), 32: _ENOUGH, 64: _ENOUGH, 128: _ENOUGH}
 """For each thinning, the R-hat and the share of effective draws that end the run.
 
 An R-hat of 1.03 over sixteen chains asks for about 500 effective draws, as 1.01 over four does.
@@ -84,7 +84,6 @@ def sample(
         if bearable_power(weights, 0.5) == 1 and _unreliable(convergence(samples), draws).empty:
             return Posterior(samples, rough.log_evidence + log_mean(weights))
     rounds = plain_rounds(log_likelihood, prior, points, length, first, rng)
-    may_anneal = MANY <= len(prior.laws) <= MOST_ANNEALED
     while found := next(rounds, None):
         thinning, points, log_evidence = found
         samples, (highest, share) = table_of_draws(points, prior), _ROUNDS[thinning]
@@ -93,9 +92,8 @@ def sample(
         # Short chains cannot show an R-hat as close to 1 as long ones, however well they mix.
         if bad.empty and _short_of(report, max(highest, 1 + 2.5 / length), share * draws).empty:
             break
-        hopeless = thinning == 4 and 2 * report.ess.min() < _fewest_effective(draws)  # for the next round too
-        if may_anneal and (hopeless or thinning == 8):
-            may_anneal, learnt = False, anneal(log_likelihood, prior, rng)
+        if thinning == LAST_PLAIN and MANY <= len(prior.laws) <= MOST_ANNEALED:
+            learnt = anneal(log_likelihood, prior, rng)
             if learnt is not None:
                 rounds = curved_rounds(log_likelihood, prior, learnt, length, rng)
     if len(bad):
@@ -107,12 +105,8 @@ def sample(
     return Posterior(samples, log_evidence)
 
 
-def _fewest_effective(draws: int) -> float:
-    return min(FEWEST_EFFECTIVE, draws / 4)
-
-
 def _unreliable(report: pd.DataFrame, draws: int) -> pd.DataFrame:
-    return _short_of(report, WORST_R_HAT, _fewest_effective(draws))
+    return _short_of(report, WORST_R_HAT, min(FEWEST_EFFECTIVE, draws / 4))
 
 
 def _short_of(report: pd.DataFrame, r_hat: float, ess: float) -> pd.DataFrame:

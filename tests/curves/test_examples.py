@@ -20,7 +20,11 @@ def test_the_ball_drop_finds_gravity_and_predicts_each_ball_from_the_others(exam
     assert gravity["2.5%"] < 9.8 < gravity["97.5%"] < gravity["2.5%"] + 2.2
 
 
-def test_the_flyer_plates_shots_lie_among_its_runs(example):
-    part = example("flyer_plate").plate
-    runs, shots = part.simulator.runs[list(part.simulator.columns)], part.observations.iloc[0]
-    assert ((runs.min() < shots) & (shots < runs.max())).all()
+def test_the_flyer_plate_fits_its_shots_and_predicts_their_last_velocities(example):
+    flyer = example("flyer_plate")
+    whole, runs = calibrate(flyer.plate, seed=0), flyer.plate.simulator.runs
+    checks = flyer.held_out(whole)
+    assert (whole.diagnostics["r_hat"] < 1.05).all()
+    assert whole.samples["a"].std() < 0.5 * runs["a"].std()
+    assert checks["p_value"].min() > 0.01
+    assert (checks["rmse"].to_numpy() < 0.5 * runs[[shot.columns[-1] for shot in flyer.SHOTS]].std()).all()
