@@ -18,11 +18,12 @@ from fshm.domain.calibration.weights import capped, effective_count, log_sum, re
 MOST_ANNEALED = 40
 """Beyond so many parameters, importance weights come to rest on too few points."""
 _LEARNT = 8000
-_OFFERS_EACH, _FEWEST_OFFERS, _MOST_OFFERS = 800, 4000, 24_000  # in a stage: for each parameter, and in all
+_OFFERS_EACH, _FEWEST_OFFERS, _MOST_OFFERS = 800, 10_000, 24_000  # in a stage: for each parameter, and in all
 _MOST_STAGES = 60
 _LAST_STAGES = 2  # at the full power
 _REMEMBERED = 3  # stages whose offers are pooled
 _KEPT = 0.55  # the share of the effective offers that a rise in power leaves
+_END = 0.04  # over all parameters, the share of the points at each end that are favoured most
 _NEEDED_EACH, _FEWEST_NEEDED = 10, 200  # effective offers, under which a fit would shrink on to a few points
 
 
@@ -78,17 +79,30 @@ def anneal(log_likelihood: LogLikelihood, prior: Prior, rng: np.random.Generator
             return None
         stages, left = [*stages[1 - _REMEMBERED :], stage], left - (power == 1)
         power = stage.next_power(power)
-        marked = _pooled(stages, power, rng)
+        marked, weights = _pooled(stages, power, rng)
         if not left:
-            return marked
+            return marked[resample(weights, _LEARNT, rng)]
+        marked = marked[resample(weights + _outwards(marked[:, :-1], weights), _LEARNT, rng)]
         source = Proposal.fit(marked[:, :-1], prior, rng, marked[:, -1], curved=True)
     return None
 
 
-def _pooled(stages: list[_Stage], power: float, rng: np.random.Generator) -> Floats:
-    """Marked points under ``power``. Each stage counts for as many as it is worth."""
+def _pooled(stages: list[_Stage], power: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Marked points in a random order, and their weights under ``power``. A stage counts for what it is worth."""
     each = [stage.weights(power) for stage in stages]
     weights = np.concatenate([own - log_sum(own) + np.log(effective_count(own)) for own in each])
     marked = np.vstack([np.column_stack([s.points, s.density + power * s.likelihood]) for s in stages])
     shuffled = rng.permutation(len(weights))
-    return marked[shuffled[resample(weights[shuffled], _LEARNT, rng)]]
+    return marked[shuffled], weights[shuffled]
+
+
+def _outwards(points: Floats, weights: Floats) -> Floats:
+    """Log factors that favour the points near an end of some parameter's range.
+
+    The weights are capped where the proposal is poor, which is mostly there. Without this, each stage would
+    therefore learn less of the ends than the last.
+    """
+    order, shares = points.argsort(axis=0), np.exp(weights - log_sum(weights))
+    below = np.empty_like(points)
+    np.put_along_axis(below, order, shares[order].cumsum(axis=0), axis=0)
+    return np.asarray(-np.log(np.minimum(below, 1 - below).min(axis=1).clip(_END / points.shape[1])) / 2)

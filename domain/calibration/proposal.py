@@ -153,9 +153,9 @@ def _best_chart(points: Floats, prior: Prior, curved: bool) -> Chart | Straighte
     if not curved:
         return min(bases, key=lambda base: _gaussian_entropy(base, points))
     few = points[:: -(-len(points) // _MOST_POINTS)]
-    return Straightened.fit(
-        min(bases, key=lambda base: _gaussian_entropy(Straightened.fit(base, few), few)), points
-    )
+    freedom = prior.scores(few).std(axis=0)
+    best = min(bases, key=lambda base: _gaussian_entropy(Straightened.fit(base, few, freedom), few))
+    return Straightened.fit(best, points, freedom)
 
 
 def _gaussian_entropy(chart: Chart | Straightened, points: Floats) -> float:

@@ -13,13 +13,13 @@ from attrs import evolve, frozen
 from fshm.domain.arrays import Floats, Ints
 from fshm.domain.calibration.priors import Chart
 
-_MOST_PAIRED = (
-    24  # the products of pairs grow with the square of the parameters, and would be fitted to noise
-)
+# Terms in two parameters grow with the square of their number. Beyond these, they would be fitted to noise.
+_MOST_PAIRED, _MOST_BENT_PAIRS = 24, 10
 _REACH = 4.0  # standard deviations, beyond which a polynomial is held level
 _RIDGES = 10.0 ** np.array([-7, -5, -3, -2, -1, 0, 2])
 _MOST_LOG_SPREAD = 3.0
 _KNOTS = np.array([-2, -1.5, -1, 0, 1, 1.5, 2])
+_SHOULDER = 1.2
 
 
 @frozen(eq=False)
@@ -39,10 +39,13 @@ class Straightened:
     log_spreads: Floats
 
     @classmethod
-    def fit(cls, base: Chart, points: Floats) -> Self:
-        """Fit to equally weighted points, of which the two halves are independent."""
+    def fit(cls, base: Chart, points: Floats, freedom: Floats) -> Self:
+        """Fit to equally weighted points, of which the two halves are independent.
+
+        ``freedom`` is the share of its prior's width that each parameter takes up.
+        """
         flat = base.flatten(points)
-        order = _freest_first(_standard(flat, _moments(flat)))
+        order = _freest_first(_standard(flat, _moments(flat)), freedom)
         empty = np.empty((0, len(order)))
         self = cls(base, order, _moments(flat[:, order]), _moments(points[:, order]), empty, empty)
         scores, terms = self._scores_and_terms(points)
@@ -77,7 +80,7 @@ class Straightened:
             # Far out in a tail a chart rounds to its bound, and ``flatten`` will see only the rounded value.
             score = (self.base.flatten_column(points[:, column], column) - mean) / sd
             raw[:, k] = _standard(points[:, column], self.raw_moments[:, k]).clip(-_REACH, _REACH)
-            own = _terms_of(score, raw[:, : k + 1])
+            own = _terms_of(score, raw, k)
             terms[:, known : known + own.shape[1]] = own
             known += own.shape[1]
         return points
@@ -85,24 +88,33 @@ class Straightened:
     def _scores_and_terms(self, points: Floats) -> tuple[Floats, Floats]:
         scores = _standard(self.base.flatten(points)[:, self.order], self.flat_moments)
         raw = _standard(points[:, self.order], self.raw_moments).clip(-_REACH, _REACH)
-        own = (_terms_of(score, raw[:, : k + 1]) for k, score in enumerate(scores.T))
+        own = (_terms_of(score, raw, k) for k, score in enumerate(scores.T))
         return scores, np.hstack([np.ones((len(points), 1)), *own])
 
 
-def _terms_of(score: Floats, raw: Floats) -> Floats:
-    """What one parameter, the last in ``raw``, adds to the regressions of those after it.
+def _terms_of(score: Floats, raw: Floats, k: int) -> Floats:
+    """What parameter ``k`` adds to the regressions of those after it. Later columns of ``raw`` are not read.
 
     A ridge that is straight in the user's units is curved in most charts, so the polynomials are in those units.
     The higher terms are scaled down, which makes the ridge penalty weigh on them more.
     """
-    last, partners = raw[:, -1:], raw if raw.shape[1] <= _MOST_PAIRED else raw[:, -1:]
-    kinks = np.abs(score[:, None].clip(-_REACH, _REACH) - _KNOTS)
-    return np.hstack([score[:, None], last, 0.1 * last * last * last, 0.3 * last * partners, 0.5 * kinks])
+    own, earlier, size = raw[:, k : k + 1], raw[:, :k], raw.shape[1]
+    kinks = 0.5 * np.abs(score[:, None].clip(-_REACH, _REACH) - _KNOTS)
+    terms = [score[:, None], own, 0.3 * own * own, 0.1 * own * own * own, kinks]
+    if size <= _MOST_PAIRED:
+        terms.append(0.3 * own * earlier)
+    if size <= _MOST_BENT_PAIRS:
+        terms += [bend * other for one, other in ((own, earlier), (earlier, own)) for bend in _bends(one)]
+    return np.hstack(terms)
+
+
+def _bends(raw: Floats) -> tuple[Floats, Floats, Floats]:
+    return np.maximum(-raw - _SHOULDER, 0), np.maximum(raw - _SHOULDER, 0), 0.1 * raw * raw
 
 
 def _owners(size: int) -> Ints:
     """For each term, the last parameter that it holds; -1 for the constant."""
-    counts = [_terms_of(np.empty(0), np.empty((0, k + 1))).shape[1] for k in range(size)]
+    counts = [_terms_of(np.empty(0), np.empty((0, size)), k).shape[1] for k in range(size)]
     return np.repeat(np.arange(-1, size), [1, *counts])
 
 
@@ -129,12 +141,15 @@ def _regression(terms: Floats, owner: Ints, targets: Floats) -> Floats:
     return np.asarray(fits[errors.argmin(axis=0), :, np.arange(targets.shape[1])].T)
 
 
-def _freest_first(scores: Floats) -> Ints:
-    """The parameters in falling order of the variance that a cubic in each of the others leaves them."""
+def _freest_first(scores: Floats, freedom: Floats) -> Ints:
+    """The parameters in falling order of the share of their prior that a cubic in each of the others leaves.
+
+    The last ones have room under their priors to follow whatever the first ones do.
+    """
     size, held = scores.shape[1], scores.clip(-_REACH, _REACH)
     terms = np.stack([scores, held**2, held**3], axis=2).reshape(len(scores), -1)
     precision = np.linalg.inv(np.cov(terms.T) + 1e-9 * np.eye(3 * size)).reshape(size, 3, size, 3)
-    return np.argsort(-np.linalg.inv(precision[np.arange(size), :, np.arange(size)])[:, 0, 0])
+    return np.argsort(-np.linalg.inv(precision[np.arange(size), :, np.arange(size)])[:, 0, 0] * freedom**2)
 
 
 def _moments(values: Floats) -> Floats:
