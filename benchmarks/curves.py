@@ -1,7 +1,7 @@
 """Curves and joint outputs: time to calibrate, coverage of the bands, cost of many outputs, gain from pooling.
 
 Run it with ``python benchmarks/curves.py [SECTION...]``. The sections are measured (which needs the data of
-docs/data.md), road, outputs, pooling and smooth. The peer for many outputs is surmise.
+docs/data.md), road, outputs, seeds (the same data), pooling and smooth. The peer for many outputs is surmise.
 Without arguments it runs the first three, in about a minute and a half.
 """
 
@@ -81,11 +81,32 @@ def measured():
         ("Flyer plate", flyer_plate.plate, flyer_plate),
     ):
         whole, seconds = timed(calibrate, part, seed=0)
-        checks = example.held_out(whole)
+        checks, more = timed(example.held_out, whole)
         covered, rmse = (
             np.average(x, weights=checks["readings"]) for x in (checks["coverage"], checks["rmse"] ** 2)
         )
-        yield name, seconds, f"held out: RMSE {rmse**0.5:.3g}, 95% intervals cover {covered:.0%}"
+        yield (
+            name,
+            seconds,
+            f"held out, in {more:.0f} s more: RMSE {rmse**0.5:.3g}, 95% intervals cover {covered:.0%}",
+        )
+
+
+def seeds(count=8):
+    """The flyer plate as three vectors and as twelve separate numbers: the slowest of several seeds."""
+    from fshm.examples.flyer_plate import plate
+
+    names = {column: column.replace("[", " ").rstrip("]") for column in plate.simulator.columns}
+    runs, shots = plate.simulator.runs.rename(columns=names), plate.observations.rename(columns=names)
+    simulator = Simulator.from_runs(runs, parameters=plate.simulator.parameters, outputs=list(names.values()))
+    apart = SubSystem(
+        "plate", simulator, shots, noise={names[column]: sd for column, sd in plate.noise.items()}
+    )
+    for name, part in ("3 vectors", plate), ("12 numbers", apart):
+        trials = (timed(calibrate, part, seed=seed) for seed in range(count))
+        times, sizes = np.transpose([(seconds, found.diagnostics["ess"].min()) for found, seconds in trials])
+        found = f"median {np.median(times):.0f} s; least effective sample size {sizes.min():.0f}"
+        yield f"Flyer plate as {name}, slowest of {count} seeds", times.max(), found
 
 
 def outputs():
@@ -199,7 +220,7 @@ def smooth(trials=12):
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (measured, road, outputs, pooling, smooth)}
+    sections = {section.__name__: section for section in (measured, road, outputs, seeds, pooling, smooth)}
     print("| Case | Seconds | Result |\n|---|---|---|")
     for name in sys.argv[1:] or list(sections)[:3]:
         for case, seconds, result in sections[name]():
