@@ -3,7 +3,6 @@
 from functools import singledispatch
 from io import BytesIO
 from math import ceil
-from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -50,6 +49,6 @@ def as_plain_text(figure: Figure) -> Figure:
 
 
 @singledispatch
-def figure_of(result: object, **options: Any) -> Figure:
+def figure_of(result: object) -> Figure:
     """The usual figure of ``result``. Each stage's module registers its own types."""
     raise InputError(f"There is no figure for {type(result).__name__}. Pass a result that fshm returned.")

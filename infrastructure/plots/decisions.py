@@ -23,7 +23,7 @@ _RADIUS_95 = 2.4477  # of the ellipse that holds 95% of a Gaussian in two dimens
 
 
 @figure_of.register
-def _states(classifier: Classifier, readings: Table | None = None, **options: Any) -> Figure:
+def _states(classifier: Classifier, readings: Table | None = None) -> Figure:
     """Each state's 95% ellipses over pairs of features, and any ``readings`` as dots."""
     names, mixtures = classifier.columns[:_MOST_FEATURES], classifier.unconditioned.mixtures
     pairs = [
@@ -74,7 +74,7 @@ def _curve(panel: Axes, mixture: Mixture, colour: Any) -> None:
 
 
 @figure_of.register
-def _decision(decision: Decision, **options: Any) -> Figure:
+def _decision(decision: Decision) -> Figure:
     """The probabilities of the likeliest states and, if there is one, the distribution of the extent."""
     figure, axes = panels(1 if decision.extent_posterior is None else 2)
     figure.suptitle(fill(decision.headline(), 45 * len(axes)), fontsize=10)
@@ -89,7 +89,7 @@ def _decision(decision: Decision, **options: Any) -> Figure:
 
 
 @figure_of.register
-def _confusion(confusion: Confusion, **options: Any) -> Figure:
+def _confusion(confusion: Confusion) -> Figure:
     """The counts, shaded by their share of each true state."""
     counts = confusion.counts.to_numpy()
     shares = counts / counts.sum(axis=1, keepdims=True)

@@ -19,7 +19,7 @@ _GRID = 300
 
 
 @figure_of.register
-def _emulator(result: Emulator, outputs: Any = None, **options: Any) -> Figure:
+def _emulator(result: Emulator, outputs: Any = None) -> Figure:
     """For each output: the fit along a lone input, or else each run against its prediction from the others."""
     layout, checked = result.layout, result.diagnose()
     names = _chosen(outputs, list(layout.slices), _MOST_PANELS)
@@ -38,7 +38,7 @@ def _emulator(result: Emulator, outputs: Any = None, **options: Any) -> Figure:
 
 
 @figure_of.register
-def _diagnostics(result: Diagnostics, outputs: Any = None, **options: Any) -> Figure:
+def _diagnostics(result: Diagnostics, outputs: Any = None) -> Figure:
     """A row for each output: predictions, individual errors, pivoted errors where there are any, and a QQ plot."""
     names = _chosen(outputs, list(result.observed.columns), _MOST_ROWS)
     width = 4 if result.joint else 3

@@ -1,7 +1,5 @@
 """Figures of a whole structure: its graph, and where its uncertainty comes from."""
 
-from typing import Any
-
 import networkx as nx
 from matplotlib.figure import Figure
 
@@ -15,7 +13,7 @@ _LEAST_SHARE = 0.01
 
 
 @figure_of.register
-def _structure(result: Structure, **options: Any) -> Figure:
+def _structure(result: Structure) -> Figure:
     """Parts from the bottom level up. Tested parts are filled."""
     levels = list(nx.topological_generations(result.graph))
     widest = max(map(len, levels))
@@ -42,12 +40,12 @@ def _structure(result: Structure, **options: Any) -> Figure:
 
 
 @figure_of.register
-def _model(result: Model, **options: Any) -> Figure:
+def _model(result: Model) -> Figure:
     return _structure(result.structure)
 
 
 @figure_of.register
-def _budget(result: Budget, **options: Any) -> Figure:
+def _budget(result: Budget) -> Figure:
     """Each output's variance as one bar. Shares under 1% are pooled."""
     shares = result.summary().iloc[:, :20]
     shown = shares[shares.max(axis="columns") >= _LEAST_SHARE].nlargest(9, shares.columns[0])

@@ -1,7 +1,5 @@
 """Figures of sensor choices, detection and remaining life."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -16,7 +14,7 @@ _MOST_BARS = 30
 
 
 @figure_of.register
-def _selection(result: Selection, **options: Any) -> Figure:
+def _selection(result: Selection) -> Figure:
     figure, (panel,) = panels(size=(5.5, 3.5))
     curve = result.curve
     panel.plot(curve.index, curve["risk"], "o-", color=MODEL, label="Bayes risk")
@@ -29,7 +27,7 @@ def _selection(result: Selection, **options: Any) -> Figure:
 
 
 @figure_of.register
-def _detectability(result: Detectability, **options: Any) -> Figure:
+def _detectability(result: Detectability) -> Figure:
     """Detection against extent, or by state where no damage has an extent."""
     if result.curves.empty:
         figure, (panel,) = panels(size=(6, 1 + 0.3 * len(result.flagged)))
@@ -51,7 +49,7 @@ def _detectability(result: Detectability, **options: Any) -> Figure:
 
 
 @figure_of.register
-def _prognosis(result: Prognosis, **options: Any) -> Figure:
+def _prognosis(result: Prognosis) -> Figure:
     figure, (panel,) = panels(size=(5.5, 3.5))
     finite = result.lives[np.isfinite(result.lives)]
     times = np.linspace(0, 1.05 * np.quantile(finite, 0.98) if finite.any() else 1, 400)
@@ -61,7 +59,7 @@ def _prognosis(result: Prognosis, **options: Any) -> Figure:
 
 
 @figure_of.register
-def _table(result: pd.DataFrame, **options: Any) -> Figure:
+def _table(result: pd.DataFrame) -> Figure:
     """The table from ``sensitivity`` or from ``rank_features``, with the greatest effect first."""
     is_sobol = {"first", "total"} <= set(result.columns)
     if not is_sobol and not {"damage", "confounders", "ratio"} <= set(result.columns):

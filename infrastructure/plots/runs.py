@@ -1,7 +1,5 @@
 """Figures of simulator runs: where they fail, and how they converge."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -13,7 +11,7 @@ _MOST_PANELS = 9
 
 
 @figure_of.register
-def _failures(result: Failures, **options: Any) -> Figure:
+def _failures(result: Failures) -> Figure:
     """The runs against the two arguments that bound the most clusters, or against the only one."""
     figure, (panel,) = panels(size=(5.5, 4.0))
     shown = np.argsort(-np.isfinite(result.boxes).sum(axis=(0, 1)), kind="stable")[:2]
@@ -35,7 +33,7 @@ def _failures(result: Failures, **options: Any) -> Figure:
 
 
 @figure_of.register
-def _convergence(result: Convergence, **options: Any) -> Figure:
+def _convergence(result: Convergence) -> Figure:
     """Each output against the mesh, at its worst setting, with the error band about the finest value."""
     worst = result.summary().head(_MOST_PANELS)
     figure, axes = panels(len(worst))

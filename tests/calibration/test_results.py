@@ -4,7 +4,7 @@ import pytest
 from attrs import evolve
 from support.calibration import LEVER, lever, lossy
 
-from fshm.domain import CaveatWarning, Structure
+from fshm.domain import CaveatWarning, InputError, Structure
 from fshm.infrastructure import load, plot, save
 from fshm.services import calibrate, compare_simulators, integrate
 
@@ -64,3 +64,8 @@ def test_tests_are_drawn_along_the_only_input_that_varies():
     (panel,) = plot(calibrate(part, seed=0, draws=800)).axes
     assert panel.get_xlabel() == "x"
     assert list(panel.lines[-1].get_xdata()) == list(part.observations["x"])
+
+
+def test_an_option_that_a_picture_lacks_is_refused_by_name(result):
+    with pytest.raises(InputError, match=r"no option 'type'\. Its options are 'kind'"):
+        plot(result, type="posterior")
