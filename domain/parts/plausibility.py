@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fshm.domain.arrays import Floats, evenly
+from fshm.domain.curves.measured import read_tests
 from fshm.domain.distributions import draw
 from fshm.domain.errors import InputError, SimulatorError
-from fshm.domain.names import listing, match_names
+from fshm.domain.names import listing
 from fshm.domain.parts.simulator import Simulator
-from fshm.domain.tables import numeric
 
 if TYPE_CHECKING:
     from fshm.domain.emulation.forward import Forward
@@ -56,22 +56,24 @@ def doubts_about_tests(part: "SubSystem", forward: "Forward") -> Iterator[str]:
 def _odd_scales(part: "SubSystem", tests: pd.DataFrame, forward: "Forward") -> Iterator[str]:
     """Tests that follow the simulator on a scale that its priors cannot reach. Those far beyond are refused."""
     simulator = part.simulator
-    tests = tests.iloc[np.unique(evenly(len(tests), _SETTINGS))]
+    rows, readings = read_tests(simulator, tests)
+    chosen = np.unique(evenly(len(rows), _SETTINGS))
     rng, laws = np.random.default_rng(0), simulator.parameters | simulator.scatter
-    draws = _DRAWS if laws else 1
-    values = {name: np.tile(x, draws) for name, x in simulator.values(tests, simulator.inputs).items()}
-    values |= {name: draw(law, draws, rng).repeat(len(tests)) for name, law in laws.items()}
+    draws, settings = _DRAWS if laws else 1, simulator.values(rows.iloc[chosen], simulator.inputs)
+    values = {name: np.tile(x, draws) for name, x in settings.items()}
+    values |= {name: draw(law, draws, rng).repeat(len(chosen)) for name, law in laws.items()}
     try:
-        outputs = forward.mean(values, draws * len(tests))
+        outputs = forward.mean(values, draws * len(chosen))
     except SimulatorError:
         return
-    for name in sorted(match_names(simulator.output_names, tests.columns).keys() - simulator.vectors.keys()):
-        measured = numeric(tests, [name], finite=False)[:, 0]
-        read = np.isfinite(measured)
-        simulated = outputs[name].reshape(draws, -1)[:, read]
+    for name, found in sorted(readings.items()):
+        read = np.isin(found.test, chosen)
+        test, point = np.searchsorted(chosen, found.test[read]), found.position[read].round().astype(np.intp)
+        simulated = outputs[name].reshape(draws, len(chosen), -1)[:, test, point]
         simulated = simulated[np.isfinite(simulated).all(axis=1)]
-        allowed = part.noise.get(name, 0) + (part.discrepancy.size_of(name) or 0)
-        if simulated.size and (factor := _rescaling(measured[read], simulated, allowed)):
+        names = (name, *simulator.vectors[name].columns) if name in simulator.vectors else (name,)
+        allowed = max(part.noise.get(one, 0) + (part.discrepancy.size_of(one) or 0) for one in names)
+        if simulated.size and (factor := _rescaling(found.value[read], simulated, allowed)):
             closest = ", even at the closest values in its priors" * bool(simulator.parameters)
             message = (
                 f"The tests of {name!r} in {part.name!r} are {factor:.3g} times what its simulator gives{closest}. "

@@ -19,8 +19,9 @@ from fshm.domain.curves.problem import Problem
 from fshm.domain.curves.series import numbered_series
 from fshm.domain.curves.survey import survey
 from fshm.domain.emulation.forward import Forward
-from fshm.domain.errors import InputError
+from fshm.domain.errors import InputError, warn
 from fshm.domain.names import require_known
+from fshm.domain.parts.plausibility import doubts_about_tests
 from fshm.domain.parts.subsystem import SubSystem
 from fshm.services.curves import routes
 from fshm.services.curves.notes import notes_on
@@ -62,12 +63,14 @@ def calibrate_curves(
     simulator, forward_seed = subsystem.simulator, child_seed(rng)
     series = numbered_series(simulator)
     evidence = routes.grouped(campaign, route, groups, series)  # refuses wrong options before any run is made
-    forward = forward or forward_model(
-        evolve(simulator, emulated=True) if route == "separable" else simulator,
-        seed=forward_seed,
-        resources=resources,
-        evaluations=_EVALUATIONS * campaign.cases,
-    )
+    if forward is None:
+        forward = forward_model(
+            evolve(simulator, emulated=True) if route == "separable" else simulator,
+            seed=forward_seed,
+            resources=resources,
+            evaluations=_EVALUATIONS * campaign.cases,
+        )
+        warn(doubts_about_tests(subsystem, forward))
     if route == "auto" and (curves := plain_curves(subsystem, forward)) != series:
         evidence = routes.grouped(campaign, route, groups, curves)
     task = f"Calibrating {subsystem.name}"

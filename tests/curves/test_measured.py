@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 from support.curves import TIME, VELOCITY, as_long, crash_simulator, crash_tests, real_crash
 
-from fshm.domain import InputError, Simulator, Vector
+from fshm.domain import CaveatWarning, InputError, Simulator, SubSystem, Vector
 from fshm.domain.curves import measured
+from fshm.services import calibrate
 
 SIMULATOR, WIDE = crash_simulator(), crash_tests()
 
@@ -77,3 +78,16 @@ def test_an_unnamed_axis_is_not_guessed_among_several_columns():
     assert curves(as_long(WIDE), simulator).shape == (6, 41)
     with pytest.raises(InputError, match=r"'time', 'mass'.*axis="):
         curves(as_long(WIDE).assign(mass=0.05), simulator)
+
+
+@pytest.mark.parametrize("form", [lambda wide: wide, as_long], ids=["wide", "long"])
+@pytest.mark.parametrize("factor", [1e-3, 1e3])
+def test_curves_in_other_units_are_refused(form, factor):
+    tests = (WIDE * factor).assign(speed=WIDE["speed"])
+    with pytest.raises(InputError, match=r"tests of 'velocity' in 'car' are .* times.*units"):
+        calibrate(SubSystem("car", SIMULATOR, form(tests)), seed=0)
+
+
+def test_curves_in_kilometres_an_hour_are_pointed_out():
+    with pytest.warns(CaveatWarning, match="times what its simulator gives"):
+        calibrate(SubSystem("car", SIMULATOR, (WIDE * 3.6).assign(speed=WIDE["speed"])), seed=0)

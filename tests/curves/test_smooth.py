@@ -112,8 +112,8 @@ def test_errors_that_grow_with_the_curve_are_learnt_so():
     np.testing.assert_allclose(noise[10::10], 0.01 * np.sqrt(np.mean(truth**2, axis=0))[10::10], rtol=0.4)
 
 
-def test_tests_in_the_wrong_units_are_pointed_out(result):
-    wrong = calibrate(evolve(CAR, observations=CAR.observations[::2] * ([1000] * len(TIME) + [1])), seed=0)
+def test_tests_of_the_wrong_sign_are_pointed_out(result):
+    wrong = calibrate(evolve(CAR, observations=CAR.observations[::2] * ([-1] * len(TIME) + [1])), seed=0)
     assert [any("Check the units" in note for note in each.notes) for each in (wrong, result)] == [
         True,
         False,
