@@ -1,6 +1,7 @@
 """Ways to write a curve as a few scores: ``curve = scores @ basis.atoms``."""
 
 from functools import cached_property
+from itertools import permutations
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,7 @@ MOST_COEFFICIENTS = 320
 _WAVELET = "sym4"
 _COARSEST = 8
 _ATOMS_AT_ONCE = 64
+_MOST_SWING = 2.0  # the factor by which interpolation may magnify an error at the points
 
 
 def interpolation(knots: Floats, positions: Floats) -> Sparse:
@@ -29,6 +31,32 @@ def interpolation(knots: Floats, positions: Floats) -> Sparse:
     matrix = sparse.csr_array(entries, shape=(len(positions), len(knots)))
     matrix.eliminate_zeros()  # so that a NaN at one point does not spread to its neighbour
     return matrix
+
+
+def at_positions(grid: Floats | int, positions: Floats, most: int = 6) -> Sparse:
+    """The matrix (positions, points) that reads a curve between the points of its ``grid``.
+
+    A straight line would flatten every peak, so it is a polynomial through the ``most`` nearest points. It is
+    through fewer where an end or an uneven grid would make that one swing.
+    """
+    grid = np.arange(float(grid)) if isinstance(grid, int) else grid
+    left, places = np.floor(positions).astype(np.intp), np.interp(positions, np.arange(len(grid)), grid)
+    exact, waiting = np.flatnonzero(left == positions), np.flatnonzero(left != positions)
+    entries = [(np.ones(len(exact)), exact, left[exact])]
+    for count in range(min(most, len(grid) // 2 * 2), 1, -2):
+        points = (left[waiting] + 1 - count // 2).clip(0, len(grid) - count) + np.arange(count)[:, None]
+        weights = np.ones(points.shape)
+        for own, other in permutations(range(count), 2):
+            weights[own] *= (places[waiting] - grid[points[other]]) / (
+                grid[points[own]] - grid[points[other]]
+            )
+        steady = np.abs(weights).sum(axis=0) <= _MOST_SWING
+        entries.append(
+            (weights[:, steady].ravel(), np.tile(waiting[steady], count), points[:, steady].ravel())
+        )
+        waiting = waiting[~steady]
+    values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+    return sparse.csr_array((values, (rows, columns)), shape=(len(positions), len(grid)))
 
 
 @frozen(eq=False)

@@ -9,7 +9,7 @@ from attrs import field, frozen
 
 from fshm.domain.arrays import Floats, Seed, Values, child_seed, one_thread
 from fshm.domain.calibration.calibration import Calibration
-from fshm.domain.curves.bases import interpolation
+from fshm.domain.curves.bases import at_positions
 from fshm.domain.curves.correction import CurveCorrection
 from fshm.domain.curves.derived import Derived
 from fshm.domain.curves.features import of_curve
@@ -167,7 +167,7 @@ class CurveCalibration(Calibration):
             )
             for output, read in readings:
                 if (mine := read.test == test).any():
-                    at = interpolation(np.arange(float(len(output.points))), read.position[mine])
+                    at = at_positions(output.spacing, read.position[mine])
                     keys = output.columns if isinstance(output, Series) else [output.name]
                     pure, draws = (
                         (at @ np.column_stack([of[k] for k in keys]).T).T for of in (model, predicted)

@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 from fshm.domain.arrays import Floats, Ints, Values
 from fshm.domain.calibration.readings import distinct_rows
 from fshm.domain.curves.evidence import Evidence, Simulated
-from fshm.domain.curves.measured import Readings, read_tests, simulator_points
+from fshm.domain.curves.measured import Readings, grid_of, read_tests, simulator_points
 from fshm.domain.distributions import Distribution
 from fshm.domain.emulation.forward import Forward
 from fshm.domain.errors import InputError
@@ -149,6 +149,9 @@ class Campaign:
             bias,
             biased,
             is_curve,
+            tuple(grid_of(simulator, name) for name in outputs)
+            if simulator.vectors.keys() & outputs
+            else (np.arange(float(len(outputs))),),
         )
 
     def _stated(self, given: dict[str, float], output: str) -> Floats:

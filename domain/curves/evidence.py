@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 from attrs import frozen
+from scipy import sparse
 
 from fshm.domain.arrays import Floats, Ints, Values
 from fshm.domain.calibration.readings import distinct_rows
-from fshm.domain.curves.bases import Sparse, interpolation
+from fshm.domain.curves.bases import Sparse, at_positions
 from fshm.domain.curves.measured import Readings
 from fshm.domain.emulation.forward import Forward
 
@@ -23,6 +24,7 @@ class Evidence:
         noise, size: for each column, the stated standard deviation of noise and of discrepancy, or NaN.
         biased: whether there is a discrepancy at all.
         is_curve: whether the columns are the points of one curve, in order.
+        grids: end to end, where the columns lie. Readings fall between the points of one grid only.
     """
 
     outputs: tuple[str, ...]
@@ -35,6 +37,7 @@ class Evidence:
     size: Floats
     biased: bool
     is_curve: bool
+    grids: tuple[Floats, ...]
 
     @property
     def label(self) -> str:
@@ -81,8 +84,19 @@ class Evidence:
     @cached_property
     def at_readings(self) -> Sparse:
         """The matrix that takes simulations, flattened from (cases, width), to the readings."""
-        places = self.case[self.readings.test] * self.width + self.readings.position
-        return interpolation(np.arange(float(self.cases * self.width)), places)
+        return self.through(6)
+
+    def through(self, most: int) -> Sparse:
+        """As ``at_readings``, by polynomials through at ``most`` so many points. With two, no weight is negative."""
+        position, start, entries = self.readings.position, 0, []
+        for grid in self.grids:
+            own = np.flatnonzero((start <= position) & (position < start + len(grid)))
+            read = at_positions(grid, position[own] - start, most).tocoo()
+            first = self.case[self.readings.test[own]] * self.width + start
+            entries.append((read.data, own[read.row], first[read.row] + read.col))
+            start += len(grid)
+        values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+        return sparse.csr_array((values, (rows, columns)), shape=(len(position), self.cases * self.width))
 
     def misses(self, simulation: Floats) -> Readings:
         """The readings less a ``simulation`` (cases, width)."""

@@ -27,7 +27,7 @@ class JointRoute(Route):
         self.evidence, self._error_correlation = evidence, error_correlation
         width = evidence.width
         self.basis, self.cells = Knots(np.arange(float(width)), width), np.arange(width)
-        table = evidence.readings.on_grid(evidence.tests, width)
+        table = _at_nearest_columns(evidence, survey.best)
         self.data, self.observed = np.nan_to_num(table), np.isfinite(table)
         self.white_profile = np.zeros(width)
 
@@ -92,6 +92,16 @@ class JointRoute(Route):
     def complete(self, hyper: Values, error: Floats, rng: np.random.Generator) -> Completed:
         terms = self.terms(hyper, error)
         return Completed(terms, terms.noise, np.zeros(len(error)))
+
+
+def _at_nearest_columns(evidence: Evidence, best: Floats) -> Floats:
+    """The readings (tests, width). One between two points is moved to the nearer, along the ``best`` fit."""
+    readings, (total, count) = evidence.readings, np.zeros((2, evidence.tests, evidence.width))
+    cell = readings.test, readings.position.round().astype(np.intp)
+    moved = best[evidence.case[cell[0]], cell[1]] - evidence.at_readings @ best.ravel()
+    np.add.at(total, cell, readings.value + moved)
+    np.add.at(count, cell, 1)
+    return total / np.where(count > 0, count, np.nan)
 
 
 def _covariance(sd: Floats, correlation: Floats) -> Floats:

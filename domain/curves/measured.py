@@ -100,6 +100,11 @@ def simulator_points(simulator: Simulator, output: str) -> int:
     return len(simulator.vectors[output].points) if output in simulator.vectors else 1
 
 
+def grid_of(simulator: Simulator, output: str) -> Floats:
+    """Where the values of an output lie."""
+    return simulator.vectors[output].spacing if output in simulator.vectors else np.zeros(1)
+
+
 def tests_of(simulator: Simulator, table: Table) -> Ints:
     """For each row, the number of the test that it belongs to. In a wide table that is the row's own."""
     frame = as_frame(table, _WHAT)

@@ -52,7 +52,7 @@ class SmoothRoute(Route):
         average = sparse.csr_array((weights, place), shape=(counts.size, len(cell)))
         self.data, self.observed = (average @ readings.value).reshape(counts.shape), counts > 0
         self._to_cells = average @ evidence.at_readings
-        self._to_mean = evidence.at_readings.mean(axis=0)
+        self._to_mean = evidence.through(2).mean(axis=0)
 
         centres = np.bincount(cell, readings.position) / np.bincount(cell)
         even = np.linspace(0, evidence.width - 1, min(_KNOTS, evidence.width))
@@ -68,9 +68,7 @@ class SmoothRoute(Route):
         self._stated = _stated(evidence, self._scale)
         level = np.mean(survey.best**2, axis=0) if self._stated is None else self._stated**2
         grows = self._stated is not None or (grows and bool(level.any()))
-        level = (
-            level / (evidence.at_readings @ np.tile(level, evidence.cases)).mean() if grows else 0 * level + 1
-        )
+        level = level / (self._to_mean @ np.tile(level, evidence.cases)) if grows else 0 * level + 1
         self._level = np.interp(knots, np.arange(evidence.width), level)
         self.white_profile = white_profile(misses, level) if self._stated is None else level
         of_means = (average**2 @ self.white_profile[readings.position.round().astype(int)]).reshape(

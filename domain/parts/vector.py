@@ -56,6 +56,11 @@ class Vector:
         """The points of a curve as an array."""
         return np.asarray(self.points, dtype=np.float64)
 
+    @property
+    def spacing(self) -> Floats:
+        """The grid of a curve, or else the sensors' numbers."""
+        return self.grid if self.is_curve else np.arange(float(len(self.points)))
+
 
 def flatten(values: Values, vectors: Mapping[str, Vector]) -> pd.DataFrame:
     """A table of ``values``, in which each of the ``vectors`` is spread over its columns."""

@@ -12,7 +12,7 @@ from fshm.domain.curves.evidence import Evidence, Survey
 from fshm.domain.curves.roughness import is_irregular
 from fshm.domain.names import listing
 
-_FAR_OFF = 0.9
+_FAR_OFF, _UNRESOLVED = 0.9, 0.25
 
 
 def notes_on(
@@ -52,6 +52,12 @@ def _on_group(evidence: Evidence, survey: Survey, route: str) -> Iterator[str]:
         yield (
             f"At its best, the simulator misses {names} by about as much as their whole size, so the predictions "
             "rest on the discrepancy alone. Check the units, the signs and the priors."
+        )
+    doubt_between = simulated - evidence.through(4) @ survey.best.ravel()
+    if np.sum(doubt_between**2) > _UNRESOLVED**2 * np.sum(missed**2):
+        yield (
+            f"{names} was measured between the simulated points, which are too far apart to show its course there. "
+            "That error passes for discrepancy, and may shift the parameters. Simulate on a finer or the measured grid."
         )
     if not evidence.shows_noise:
         doubt = (
