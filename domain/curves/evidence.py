@@ -87,7 +87,7 @@ class Evidence:
         return self.through(6)
 
     def through(self, most: int) -> Sparse:
-        """As ``at_readings``, by polynomials through at ``most`` so many points. With two, no weight is negative."""
+        """As ``at_readings``, through at ``most`` so many points. With two, no weight is negative."""
         position, start, entries = self.readings.position, 0, []
         for grid in self.grids:
             own = np.flatnonzero((start <= position) & (position < start + len(grid)))

@@ -142,7 +142,7 @@ class FewCells:
         covariance = factors.across[:, groups[:, None], groups] + factors.repeat[:, None, None] * same_test
         covariance *= as_matrices(factors.along)[:, cells[:, None], cells]
         covariance += as_matrices(factors.noise)[:, cells[:, None], cells] * same_test + effects.T @ effects
-        self._covariance = covariance
+        self._covariance = covariance * (1 + 1e-12 * np.eye(len(tests)))  # for noise that is lost in rounding
 
     def log_density(self, tables: Floats) -> Floats:
         misfit = (self.solve(tables) * tables)[:, self._layout.observed].sum(axis=1)

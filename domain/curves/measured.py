@@ -13,6 +13,8 @@ import pandas as pd
 from attrs import frozen
 
 from fshm.domain.arrays import Floats, Ints
+from fshm.domain.curves.bases import at_positions
+from fshm.domain.curves.long_tables import numbered_tests
 from fshm.domain.errors import InputError
 from fshm.domain.names import listing, match_names, require_known
 from fshm.domain.parts.simulator import Simulator
@@ -53,6 +55,21 @@ class Readings:
             curves[test, near] = np.interp(grid[near], position, value)
         return curves
 
+    def at_points(self, tests: int, grid: Floats) -> Floats:
+        """As ``on_grid``, for readings that follow a curve: by polynomials, and never beyond the last reading."""
+        curves = self.on_grid(tests, len(grid))
+        for test in np.unique(self.test[self.position % 1 > 0]):
+            places, which = np.unique(
+                np.interp(self.position[self.test == test], np.arange(len(grid)), grid), return_inverse=True
+            )
+            values = np.bincount(which, self.value[self.test == test]) / np.bincount(which)
+            inside = np.isfinite(curves[test]) & (places[0] <= grid) & (grid <= places[-1])
+            curves[test] = np.nan
+            curves[test, inside] = (
+                at_positions(places, np.interp(grid[inside], places, np.arange(len(places)))) @ values
+            )
+        return curves
+
 
 def read_tests(simulator: Simulator, table: Table) -> tuple[pd.DataFrame, dict[str, Readings]]:
     """The first row of each test, and the readings of each output that has any."""
@@ -88,9 +105,7 @@ def on_grid(simulator: Simulator, table: Table) -> pd.DataFrame:
     """A row for each test, with its inputs, its specimen and the simulator's own columns. Gaps are NaN."""
     rows, readings = read_tests(simulator, table)
     kept = [*simulator.inputs, *match_names(["specimen"], rows.columns)]
-    curves = {
-        name: found.on_grid(len(rows), simulator_points(simulator, name)) for name, found in readings.items()
-    }
+    curves = {name: found.at_points(len(rows), grid_of(simulator, name)) for name, found in readings.items()}
     outputs = simulator.table(curves).reindex(columns=simulator.columns)
     return pd.concat([select(rows, kept).reset_index(drop=True), outputs], axis="columns")
 
@@ -112,22 +127,8 @@ def tests_of(simulator: Simulator, table: Table) -> Ints:
     if not axes:
         return np.arange(len(frame))
     labels = [column for name, column in _labels(simulator, frame).items() if name not in simulator.inputs]
-    keys = pd.DataFrame(simulator.values(frame, simulator.inputs, _WHAT), index=range(len(frame)))
-    keys = keys.assign(**{f" label {i}": frame[column].to_numpy() for i, column in enumerate(labels)})
-    series = _numbered(keys.assign(**{" all": 0}))
-    points = frame[list(dict.fromkeys(axes))].reset_index(drop=True).assign(**{" series": series})
-    at_point = pd.Series(series).groupby(_numbered(points))
-    # Without a label, the k-th reading at each point is the k-th test's, which holds only if none is left out.
-    if (at_point.transform("size").groupby(series).nunique() > 1).any():
-        raise InputError(
-            f"In {_WHAT}, some values of {listing(axes)} occur more often than others at the same setting, so "
-            "the curves cannot be told apart. Add a column 'test' that numbers them, or drop the repeated rows."
-        )
-    return _numbered(pd.DataFrame({"series": series, "turn": at_point.cumcount()}))
-
-
-def _numbered(keys: pd.DataFrame) -> Ints:
-    return np.asarray(keys.groupby(list(keys.columns), sort=False, dropna=False).ngroup(), dtype=np.intp)
+    settings = simulator.values(frame, simulator.inputs, _WHAT)
+    return numbered_tests(frame, settings, labels, list(dict.fromkeys(axes)))
 
 
 def _labels(simulator: Simulator, frame: pd.DataFrame) -> dict[str, Any]:
@@ -149,6 +150,11 @@ def _long_axis(simulator: Simulator, vector: Vector, frame: pd.DataFrame) -> Any
     column = _own_column(vector.name, frame)
     if column is None or _holds_curves(column):
         return None
+    if any(str(cell).lstrip().startswith("[") for cell in column.dropna().head(1)):
+        raise InputError(
+            f"The curves of {vector.name!r} in {_WHAT} are text, as arrays become in a CSV file, and may be cut "
+            "short. Save them with a column for each point or a row for each point."
+        )
     if vector.axis is not None:
         select(frame, [vector.axis], _WHAT)  # names the missing column and its likely match
         return match_names([vector.axis], frame.columns)[vector.axis]
@@ -186,13 +192,12 @@ def _vector(simulator: Simulator, vector: Vector, frame: pd.DataFrame) -> tuple[
         points = numeric(places, [str(axis)], _WHAT)[:, 0] if vector.is_curve else places[str(axis)]
         return rows, _positions(vector, points), values[rows]
     if (column := _own_column(vector.name, frame)) is not None:
-        positions, table = np.arange(float(len(vector.points))), _stacked(vector, column)
-    else:
-        pattern = re.compile(rf"\s*{re.escape(vector.name)}\s*\[(.*)\]\s*", _case(simulator, vector))
-        named = {c: match[1].strip() for c in frame.columns if (match := pattern.fullmatch(str(c)))}
-        table = numeric(frame, list(named), _WHAT, finite=False)
-        read = ~np.isnan(table).all(axis=0)
-        positions, table = _positions(vector, np.array(list(named.values()), dtype=str)[read]), table[:, read]
+        return _from_cells(vector, column, _axis_of_cells(simulator, vector, frame))
+    pattern = re.compile(rf"\s*{re.escape(vector.name)}\s*\[(.*)\]\s*", _case(simulator, vector))
+    named = {c: match[1].strip() for c in frame.columns if (match := pattern.fullmatch(str(c)))}
+    table = numeric(frame, list(named), _WHAT, finite=False)
+    read = ~np.isnan(table).all(axis=0)
+    positions, table = _positions(vector, np.array(list(named.values()), dtype=str)[read]), table[:, read]
     return np.repeat(np.arange(len(frame)), len(positions)), np.tile(positions, len(frame)), table.ravel()
 
 
@@ -202,16 +207,44 @@ def _case(simulator: Simulator, vector: Vector) -> re.RegexFlag:
     return re.IGNORECASE if alike == 1 else re.NOFLAG
 
 
-def _stacked(vector: Vector, column: "pd.Series[Any]") -> Floats:
-    table = np.full((len(column), len(vector.points)), np.nan)
+def _axis_of_cells(simulator: Simulator, vector: Vector, frame: pd.DataFrame) -> "pd.Series[Any] | None":
+    """The column whose cells hold the grids of the curves beside them."""
+    if vector.axis is not None:
+        return _own_column(vector.axis, frame)
+    outputs = match_names(simulator.output_names, frame.columns).values()
+    for name, column in frame.items():
+        if vector.is_curve and name not in outputs and _holds_curves(column):
+            first = np.asarray(column.dropna().iloc[0])
+            rising = (
+                first.dtype.kind in "fiu" and first.shape == vector.grid.shape and (np.diff(first) > 0).all()
+            )
+            if rising and not np.allclose(first, vector.grid, atol=0):
+                raise InputError(
+                    f"{name!r} in {_WHAT} looks like another grid for {vector.name!r}. If it is, say so with "
+                    f"Vector(..., axis={name!r}); if not, drop that column."
+                )
+    return None
+
+
+def _from_cells(
+    vector: Vector, column: "pd.Series[Any]", axis: "pd.Series[Any] | None"
+) -> tuple[Ints, Floats, Floats]:
+    """Row, position and value of each reading, where a cell holds a whole curve."""
+    found = [(np.empty(0, np.intp), np.empty(0), np.empty(0))]
     for row in np.flatnonzero(column.notna()).tolist():
-        if np.shape(cell := column.iloc[row]) != table.shape[1:]:
+        cell = column.iloc[row]
+        places = axis.iloc[row] if axis is not None and np.ndim(axis.iloc[row]) else vector.labels_of(cell)
+        count = len(vector.points if places is None else places)
+        if np.shape(cell) != (count,):
             raise InputError(
                 f"{vector.name!r} has {np.size(cell)} values at row {column.index[row]} of {_WHAT}, but its grid "
-                f"has {table.shape[1]}. For another grid, give a column for each point or a row for each point."
+                f"has {count}. For another grid, give a column for each point or a row for each point."
             )
-        table[row] = numeric({vector.name: cell}, [vector.name], _WHAT, finite=False)[:, 0]
-    return table
+        values = numeric({vector.name: cell}, [vector.name], _WHAT, finite=False)[:, 0]
+        positions = np.arange(float(count)) if places is None else _positions(vector, np.asarray(places))
+        found.append((np.full(count, row), positions, values))
+    rows, positions, values = map(np.concatenate, zip(*found, strict=True))
+    return rows, positions, values
 
 
 def _positions(vector: Vector, points: Any) -> Floats:

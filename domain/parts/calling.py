@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fshm.domain.arrays import Values
+from fshm.domain.arrays import Ints, Values
 from fshm.domain.errors import FshmError, InputError, SimulatorError
 from fshm.domain.names import listing, suggestion
+from fshm.domain.parts.vector import Vector
 
 Shapes = Mapping[str, tuple[int, ...]]
 _NAMED = (dict, Mapping, pd.DataFrame, pd.Series)  # dict is first, since the test for it is the quickest
@@ -36,16 +37,28 @@ def check_signature(function: Callable[..., Any], arguments: Sequence[str]) -> N
 
 
 def call(
-    function: Callable[..., Any], arguments: Mapping[str, Any], shapes: Shapes, rows: int, *, vectorized: bool
+    function: Callable[..., Any],
+    arguments: Mapping[str, Any],
+    shapes: Shapes,
+    vectors: Mapping[str, Vector],
+    rows: int,
+    *,
+    vectorized: bool,
 ) -> Values:
     """The outputs for every row. ``shapes`` gives each output's shape in one row."""
     outputs = {name: np.empty((rows, *shape)) for name, shape in shapes.items()}
     if vectorized:
         # Copies, so that a function that changes its arguments in place cannot change anyone's draws.
-        call_into(outputs, slice(None), function, {name: column.copy() for name, column in arguments.items()})
+        call_into(
+            outputs,
+            vectors,
+            slice(None),
+            function,
+            {name: column.copy() for name, column in arguments.items()},
+        )
     else:
         for row, given in enumerate(each_row(arguments, rows)):
-            call_into(outputs, row, function, given)
+            call_into(outputs, vectors, row, function, given)
     return outputs
 
 
@@ -57,7 +70,11 @@ def each_row(arguments: Mapping[str, Any], rows: int) -> Iterator[dict[str, Any]
 
 
 def call_into(
-    outputs: Values, rows: int | slice, function: Callable[..., Any], given: dict[str, Any]
+    outputs: Values,
+    vectors: Mapping[str, Vector],
+    rows: int | slice,
+    function: Callable[..., Any],
+    given: dict[str, Any],
 ) -> None:
     """Make one call, and put what it returns in these ``rows`` of the ``outputs``."""
     try:
@@ -82,8 +99,10 @@ def call_into(
     for name, column in outputs.items():
         if name not in result:
             raise InputError(f"{_name(function)} returned no {name!r}. {suggestion(name, result.keys())}")
+        value = result[name]
+        if name in vectors and (labels := vectors[name].labels_of(value)) is not None:
+            value = np.asarray(value)[..., _in_order(vectors[name], labels, function)]
         try:
-            value = result[name]
             if not isinstance(value, float):
                 if np.iscomplexobj(value):
                     raise TypeError("it is complex")
@@ -94,6 +113,23 @@ def call_into(
                 f"{_name(function)} must return {name!r} as real numbers of shape {column[rows].shape}: "
                 f"{error}. Declare an output with several values as Vector(name, points)."
             ) from error
+
+
+def _in_order(vector: Vector, labels: "pd.Index[Any]", function: Callable[..., Any]) -> Ints:
+    """For each point of the ``vector``, where it is among the ``labels`` that a result came with."""
+    if vector.is_curve:
+        order = np.argsort(labels.to_numpy())
+        slack = 1e-3 * np.diff(vector.grid).min(initial=np.inf)
+        if len(order) == len(vector.points) and np.allclose(
+            labels[order], vector.grid, rtol=1e-6, atol=slack
+        ):
+            return order
+    elif labels.is_unique and (order := labels.astype(str).get_indexer(pd.Index(vector.points))).min() >= 0:
+        return order
+    raise InputError(
+        f"{_name(function)} returned {vector.name!r} at {listing(labels)}, but it is declared at "
+        f"{listing(vector.points)}. Return it at those points, or as a plain array if the labels mean nothing."
+    )
 
 
 def _line(error: Exception) -> str:

@@ -192,7 +192,9 @@ class Simulator(Summarised):
                 ".with_runs(table), or, if it was loaded from a file, pass load(path, simulator=...)."
             )
         rows = len(next(iter(values.values()))) if rows is None else rows
-        return call(self.function, self.labelled(values), self.shapes, rows, vectorized=self.vectorized)
+        return call(
+            self.function, self.labelled(values), self.shapes, self.vectors, rows, vectorized=self.vectorized
+        )
 
     def labelled(self, values: Values) -> dict[str, Any]:
         """The arguments as the function takes them, with each category by its label."""

@@ -61,6 +61,17 @@ class Vector:
         """The grid of a curve, or else the sensors' numbers."""
         return self.grid if self.is_curve else np.arange(float(len(self.points)))
 
+    def labels_of(self, values: object) -> "pd.Index[Any] | None":
+        """The points that a Series, or a table's columns, say the values lie at. Row numbers say nothing."""
+        if not isinstance(values, pd.Series | pd.DataFrame):
+            return None
+        labels = values.axes[-1]
+        if not self.is_curve:
+            return labels if labels.astype(str).isin(self.points).any() else None
+        if labels.dtype.kind == "f" or (self.axis is not None and labels.name == self.axis):
+            return labels
+        return labels if labels.dtype.kind in "iu" and set(labels) == set(self.points) else None
+
 
 def flatten(values: Values, vectors: Mapping[str, Vector]) -> pd.DataFrame:
     """A table of ``values``, in which each of the ``vectors`` is spread over its columns."""

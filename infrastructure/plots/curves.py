@@ -86,12 +86,8 @@ def _spread(tested: Ints) -> Ints:
     return np.unique(settings[evenly(len(settings), _SETTINGS)])
 
 
-def _places(vector: Vector) -> Floats:
-    return vector.grid if vector.is_curve else np.arange(float(len(vector.points)))
-
-
 def _band(panel: Axes, vector: Vector, draws: Floats, colour: str, label: str) -> None:
-    draws, places = draws[np.isfinite(draws).all(axis=1)], _places(vector)
+    draws, places = draws[np.isfinite(draws).all(axis=1)], vector.spacing
     low, high = np.quantile(draws, _BAND, axis=0)
     if vector.is_curve:
         panel.fill_between(places, low, high, color=colour, alpha=0.3, linewidth=0, rasterized=True)
@@ -107,7 +103,7 @@ def _band(panel: Axes, vector: Vector, draws: Floats, colour: str, label: str) -
 
 def _marks(panel: Axes, vector: Vector, readings: Readings, shown: Bools) -> None:
     """Many readings go faintly behind the bands, and a few in front."""
-    places = np.interp(readings.position[shown], np.arange(len(vector.points)), _places(vector))
+    places = np.interp(readings.position[shown], np.arange(len(vector.points)), vector.spacing)
     size, order = (3.0, 4) if len(places) <= _FEW_MARKS else (0.3, 0)
     panel.plot(
         places, readings.value[shown], ".", color=DATA, ms=size, zorder=order, label="tests", rasterized=True

@@ -57,7 +57,7 @@ def _on_group(evidence: Evidence, survey: Survey, route: str) -> Iterator[str]:
     if np.sum(doubt_between**2) > _UNRESOLVED**2 * np.sum(missed**2):
         yield (
             f"{names} was measured between the simulated points, which are too far apart to show its course there. "
-            "That error passes for discrepancy, and may shift the parameters. Simulate on a finer or the measured grid."
+            "That error may shift the parameters. Simulate on a finer grid, or on the measured one."
         )
     if not evidence.shows_noise:
         doubt = (

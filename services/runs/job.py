@@ -120,7 +120,7 @@ class Job:
             try:
                 with within(deadline, limit):
                     for row, given in calls:
-                        call_into(outputs, row, function, given)
+                        call_into(outputs, simulator.vectors, row, function, given)
                         done, now = row + 1, time.perf_counter()
                         if limit is None or now - start > _STRETCH_SECONDS:
                             break

@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from attrs import evolve
 from support.curves import TIME, VELOCITY, as_long, crash_simulator, crash_tests, real_crash
 
 from fshm.domain import CaveatWarning, InputError, Simulator, SubSystem, Vector
 from fshm.domain.curves import measured
-from fshm.services import calibrate
+from fshm.services import calibrate, run_simulator
 
 SIMULATOR, WIDE = crash_simulator(), crash_tests()
 
@@ -91,3 +92,55 @@ def test_curves_in_other_units_are_refused(form, factor):
 def test_curves_in_kilometres_an_hour_are_pointed_out():
     with pytest.warns(CaveatWarning, match="times what its simulator gives"):
         calibrate(SubSystem("car", SIMULATOR, (WIDE * 3.6).assign(speed=WIDE["speed"])), seed=0)
+
+
+def test_a_grid_that_comes_with_a_curve_is_used():
+    time = np.linspace(0, 0.09, len(TIME))
+    wide = crash_tests(time=time)
+    values = list(wide.drop(columns="speed").to_numpy())
+    for cells in (
+        {"velocity": [pd.Series(curve, time) for curve in values]},
+        {"velocity": values, "time": [time] * len(values)},
+    ):
+        np.testing.assert_allclose(curves(pd.DataFrame({"speed": wide["speed"], **cells})), curves(wide))
+    unnamed = evolve(SIMULATOR, outputs=[Vector("velocity", TIME)])
+    with pytest.raises(InputError, match=r"'time' .* looks like another grid"):
+        curves(pd.DataFrame({"speed": wide["speed"], **cells}), unnamed)
+
+
+def test_row_numbers_on_a_curve_are_no_grid():
+    cells = [curve for _, curve in as_long(WIDE).groupby(np.repeat(range(6), len(TIME)))["velocity"]]
+    np.testing.assert_allclose(curves({"speed": WIDE["speed"], "velocity": cells}), curves(WIDE))
+
+
+def test_sensors_that_come_by_name_are_put_in_order():
+    shape, backwards = Vector("shape", ["top", "foot"]), pd.Series({"foot": 1.0, "top": 2.0})
+    simulator = Simulator(lambda x: {"shape": x * backwards}, {"x": (0, 2)}, outputs=[shape])
+    assert curves({"x": [1], "shape": [backwards]}, simulator).tolist() == [[2, 1]]
+    assert simulator.evaluate({"x": np.ones(1)})["shape"].tolist() == [[2, 1]]
+    assert run_simulator(simulator, {"x": [1]})[list(shape.columns)].to_numpy().tolist() == [[2, 1]]
+
+
+def test_a_simulated_curve_on_another_grid_is_refused():
+    def simulator(time):
+        return Simulator(lambda: {"velocity": pd.Series(time, time)}, outputs=[VELOCITY])
+
+    np.testing.assert_array_equal(simulator(TIME[::-1]).evaluate({}, 1)["velocity"][0], TIME)
+    with pytest.raises(InputError, match=r"returned 'velocity' at .* but it is declared at"):
+        simulator(2 * TIME).evaluate({}, 1)
+
+
+def test_any_column_that_tells_the_repeats_apart_keeps_their_points_together():
+    long = as_long(WIDE).assign(file=np.repeat(list("abcdef"), len(TIME))).sample(frac=1, random_state=0)
+    assert sorted(map(tuple, curves(long))) == sorted(map(tuple, curves(WIDE)))
+
+
+def test_an_input_that_drifts_within_a_test_is_refused():
+    long = as_long(WIDE).assign(test=np.repeat(range(6), len(TIME)))
+    with pytest.raises(InputError, match=r"'speed' changes within a test.*its mean"):
+        curves(long.assign(speed=long["speed"] + np.linspace(0, 0.01, len(long))))
+
+
+def test_curves_that_became_text_are_refused():
+    with pytest.raises(InputError, match="are text"):
+        curves({"speed": [9], "velocity": [str(TIME)]})
