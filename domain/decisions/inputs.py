@@ -1,7 +1,7 @@
 """The door between users' readings and a classifier's arrays."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from functools import cached_property
 from math import inf, nan
@@ -12,6 +12,7 @@ import pandas as pd
 from attrs import frozen
 
 from fshm.domain.arrays import Floats
+from fshm.domain.curves.grids import require_grid
 from fshm.domain.errors import InputError
 from fshm.domain.features.feature import Feature
 from fshm.domain.names import listing, match_names, suggestion
@@ -58,6 +59,7 @@ class Inputs:
         found = match_names(self.needs, frame.columns)
         if len(found) == len(self.needs):
             return self.values(numeric(frame, self.needs, "the readings", finite=False))
+        self._require_grid(frame.columns)
         absent = [name for name in self.needs if name not in found]
         spare = [str(column) for column in frame.columns if column not in found.values()]
         for name in absent:
@@ -79,8 +81,14 @@ class Inputs:
                     "at a time, as in `for row in table.to_dict('records')`."
                 ) from None
             found = match_names(self.needs, reading.keys())
+            if len(found) < len(self.needs):
+                self._require_grid(reading.keys())
             raw = [_number(reading[found[name]]) if name in found else nan for name in self.needs]
         return raw if self._are_columns else self.values(np.array([raw]))[0].tolist()
+
+    def _require_grid(self, columns: Iterable[Any]) -> None:
+        remedy = "Give each reading in the columns of classifier.needs, or train on the measured grid."
+        require_grid(self.needs, columns, "the readings", remedy, allow_finer=True)
 
     @cached_property
     def _are_columns(self) -> bool:

@@ -1,19 +1,16 @@
 """Which columns of a table are the points of one curve, such as ``force[0.25]``."""
 
-import re
 from collections.abc import Iterable
 
-_POINT = re.compile(r"(.+)\[([-+]?\d*\.?\d+(?:e[-+]?\d+)?)\]")
+from fshm.domain.names import places_of, points_among
+
 _FEWEST_POINTS = 8
 """Fewer are as likely to be numbered modes or sensors, which are reported one by one."""
 
 
 def curves_among(columns: Iterable[str]) -> dict[str, dict[str, float]]:
     """For each curve, its columns with their places on its grid."""
-    found: dict[str, dict[str, float]] = {}
-    for column in columns:
-        if match := _POINT.fullmatch(column):
-            found.setdefault(match[1], {})[column] = float(match[2])
+    found = {name: places_of(points) for name, points in points_among(columns).items()}
     return {name: points for name, points in found.items() if len(points) >= _FEWEST_POINTS}
 
 

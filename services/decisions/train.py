@@ -1,5 +1,6 @@
 """Learning a classifier from labelled rows."""
 
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from fshm.domain.decisions.trend import Trend
 from fshm.domain.errors import InputError
 from fshm.domain.features.feature import Feature
 from fshm.domain.names import as_names, listing, repeated
+from fshm.domain.parts.vector import Vector
 from fshm.domain.scalars import as_share
 from fshm.domain.signals.acquisition import Acquisition
 from fshm.domain.tables import Table
@@ -128,12 +130,23 @@ def detrended(values: Floats, trend: Trend | None) -> tuple[Floats, Floats]:
 def _inputs(
     features: str | Feature | Iterable[str | Feature], conditions: str | Iterable[str] | None
 ) -> Inputs:
-    listed = (features,) if isinstance(features, str | Feature) else tuple(features)
-    if not listed or not all(isinstance(one, str | Feature) for one in listed):
-        raise InputError(f"Give features as a list of column names or Feature objects, not {features!r}.")
+    listed = (features,) if isinstance(features, str | Feature | Vector) else tuple(features)
+    for one in listed or [features]:
+        if isinstance(one, Vector):
+            raise InputError(
+                f"The Vector {one.name!r} is not a feature. Pass its .columns, or a feature of it such as "
+                "PeakToPeak(curve) or of_curve(function, curve)."
+            )
+        if not isinstance(one, str | Feature):
+            raise InputError(
+                f"Give features as a list of column names or Feature objects, not {reprlib.repr(one)}."
+            )
     inputs = Inputs(listed, () if conditions is None else as_names(conditions))
     if twice := repeated(inputs.columns + inputs.conditions):
-        raise InputError(f"{listing(twice)} is named twice among the features and conditions. Name it once.")
+        raise InputError(
+            f"{listing(twice)} is named twice among the features and conditions. Name it once, or tell "
+            "functions apart with of_curve(..., name=) or Custom(..., columns=)."
+        )
     if len(inputs.columns) > _MOST_FEATURES:
         raise InputError(
             f"A classifier takes up to {_MOST_FEATURES} features, not {len(inputs.columns)}. Choose among them "
