@@ -11,10 +11,10 @@ from attrs import evolve
 
 from fshm.domain.arrays import Floats, Ints, Seed, child_seed
 from fshm.domain.calibration.calibration import Calibration
-from fshm.domain.curves.measured import on_grid, tests_of
+from fshm.domain.curves.measured import read_tests, tests_of
 from fshm.domain.emulation.forward import Forward
 from fshm.domain.errors import InputError, UnreliableResultError
-from fshm.domain.names import match_names, require_known
+from fshm.domain.names import require_known
 from fshm.domain.parts.simulator import Simulator
 from fshm.domain.parts.subsystem import SubSystem
 from fshm.domain.prediction import Prediction
@@ -22,7 +22,8 @@ from fshm.domain.validation.validation import FEWEST, Validation
 from fshm.services.calibration.calibrate import calibrate
 from fshm.services.progress import Progress, silent
 from fshm.services.runs.resources import Cache
-from fshm.services.validation.observations import Observations
+from fshm.services.validation.observations import Observations, labels, specimens
+from fshm.services.validation.placed import Placed, at_readings
 from fshm.services.validation.predictions import against_prediction
 from fshm.services.validation.validate import check_level
 
@@ -63,8 +64,8 @@ def validate_part(
     if not isinstance(subsystem, SubSystem) or subsystem.observations is None:
         raise InputError("Only a tested part can be validated. Pass SubSystem(..., observations=table).")
     rng, simulator, raw = np.random.default_rng(seed), subsystem.simulator, subsystem.observations
-    tests, test_of_row, observed = _read(simulator, raw)
-    measured = observed.outputs
+    tests, placed, observed = _read(simulator, raw)
+    test_of_row, measured = tests_of(simulator, raw), observed.outputs
     inputs = np.column_stack([np.zeros(len(tests)), *simulator.values(tests, simulator.inputs).values()])
     settings, setting = np.unique(inputs, axis=0, return_inverse=True)
 
@@ -100,8 +101,11 @@ def validate_part(
     if not predictions:
         return Validation.untested(level, measured, obstacle)
     dof = max(len(groups) - len(folds[0]) - 1, _LEAST_DOF)
-    unseen = evolve(observed, values=values).rows(np.concatenate(judged))
-    result = against_prediction(_join(predictions), unseen, level, rng, dof)
+    rows = np.concatenate(judged)
+    predicted = at_readings(_join(predictions, tests.index[rows]), placed)
+    fold_of = np.repeat(np.arange(len(judged)), [len(each) for each in judged])
+    unseen = evolve(observed, values=values).rows(rows)
+    result = against_prediction(predicted, unseen, level, rng, dof, fold_of)
     notes = [f"{sum(map(len, folds))} of {len(groups)} {kind}s were left out, in {len(folds)} folds."]
     if kind == "specimen" and len(settings) > 1:
         notes.append("Only tested settings were judged. Pass by='setting' to judge those in between.")
@@ -110,14 +114,17 @@ def validate_part(
     return (result.hindered(measured, obstacle) if obstacle else result).noting(notes)
 
 
-def _read(simulator: Simulator, raw: pd.DataFrame) -> tuple[pd.DataFrame, Ints, Observations]:
-    """The tests that have a reading, indexed by number; the test that each raw row is of; and the readings."""
-    tests = on_grid(simulator, raw) if simulator.vectors else raw.reset_index(drop=True)
-    test_of_row = tests_of(simulator, raw) if simulator.vectors else np.arange(len(raw))
-    found = match_names(simulator.columns, tests.columns)
-    measured = [name for name, key in found.items() if tests[key].notna().any()]
-    tests = tests.dropna(subset=list(found.values()), how="all")
-    return tests, test_of_row, Observations.of(tests, measured, list(simulator.inputs))
+def _read(simulator: Simulator, raw: pd.DataFrame) -> tuple[pd.DataFrame, list[Placed], Observations]:
+    """The tests that have a reading, indexed by number; each output's readings; and all of those as one table."""
+    tests, readings = read_tests(simulator, raw)
+    placed = [
+        Placed.of(simulator.vectors.get(name, name), read, len(tests)) for name, read in readings.items()
+    ]
+    table = pd.concat([output.observed for output in placed], axis="columns").dropna(how="all")
+    tests = tests.iloc[table.index]
+    settings = labels(tests, list(simulator.inputs), "the observations")
+    observed = Observations(tuple(table.columns), table.to_numpy(), settings, specimens(tests))
+    return tests.set_axis(table.index), placed, observed
 
 
 def _what_to_leave_out(observed: Observations, settings: int) -> str:
@@ -156,11 +163,11 @@ def _folds(groups: Ints) -> list[Ints]:
     return [groups[start::count] for start in range(count)]
 
 
-def _join(folds: Sequence[tuple[Prediction, Ints]]) -> Prediction:
+def _join(folds: Sequence[tuple[Prediction, Ints]], index: pd.Index) -> Prediction:
     """The chosen rows of several predictions, one below another."""
 
     def stack(table: Callable[[Prediction], pd.DataFrame]) -> pd.DataFrame:
-        return pd.concat([table(fold).iloc[rows] for fold, rows in folds], ignore_index=True)
+        return pd.concat([table(fold).iloc[rows] for fold, rows in folds]).set_axis(index)
 
     def source(name: str) -> pd.DataFrame:
         return stack(lambda fold: fold.sources.get(name, fold.std * 0))

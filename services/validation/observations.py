@@ -9,9 +9,11 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from fshm.domain.arrays import Floats, Ints
+from fshm.domain.curves.grids import require_grid
 from fshm.domain.errors import InputError
-from fshm.domain.names import listing, match_names
+from fshm.domain.names import listing, match_names, require_known
 from fshm.domain.tables import readings, select, specimen_labels
+from fshm.domain.validation.curves import curves_among, quantities
 
 _BOOKKEEPING = ("error", "chain", "specimen", "prior")
 
@@ -80,10 +82,12 @@ def shared_outputs(
 ) -> tuple[list[str], tuple[str, ...]]:
     """The outputs that were both predicted and observed, and a note of any that only one side has."""
     ours, theirs = (_without(list(names), [*by, *_BOOKKEEPING]) for names in (predicted, observed.columns))
-    found = match_names(ours, theirs)
+    _require_grid(ours, observed[theirs])
+    found, quantity = match_names(ours, theirs), quantities(ours)
     unobserved = [name for name in ours if name not in found]
     unpredicted = [n for n in theirs if n not in found.values() and observed[n].dtype.kind in "fiu"]
-    if not found or (unobserved and unpredicted):
+    wholly_unobserved = set(quantity.values()) - {quantity[name] for name in found}
+    if not found or (wholly_unobserved and unpredicted):
         raise InputError(
             f"The predictions have {listing(unobserved)} where the observations have "
             f"{listing(unpredicted or theirs)}. Columns are matched by name: rename them, or name those to "
@@ -92,9 +96,31 @@ def shared_outputs(
     for name, key in found.items():
         if observed[key].notna().any() and pd.to_numeric(observed[key], errors="coerce").isna().all():
             raise InputError(f"{name!r} holds labels, not numbers. If it is a setting, pass by={name!r}.")
-    left_out = unobserved or unpredicted
+    left_out = unobserved + unpredicted
     notes = (f"Not validated, since only one side has them: {listing(left_out)}.",) if left_out else ()
     return [name for name in ours if name in found], notes
+
+
+def chosen_outputs(predicted: Iterable[str], observed: pd.DataFrame, chosen: Sequence[str]) -> list[str]:
+    """The columns of the ``chosen`` outputs. A curve stands for those of its points that were observed."""
+    if not chosen:
+        raise InputError("outputs is empty. Name at least one column to compare.")
+    curves, columns = curves_among(predicted), []
+    for name in chosen:
+        points = list(curves.get(name, [name]))
+        require_known(points, predicted, "among the predictions")
+        _require_grid(points, observed)
+        found = match_names(points, observed.columns)
+        columns += [point for point in points if point in found] or points
+    return columns
+
+
+def _require_grid(predicted: Sequence[str], observed: pd.DataFrame) -> None:
+    remedy = (
+        "Use a calibration's .check(tests) or validate_part, which read any table of curves, or name the "
+        "columns to compare with outputs=[...]."
+    )
+    require_grid(predicted, observed.columns[observed.notna().any()], "the observations", remedy)
 
 
 def _without(names: list[str], unwanted: Sequence[str]) -> list[str]:

@@ -56,11 +56,13 @@ def against_prediction(
     level: float,
     rng: np.random.Generator,
     learnt_dof: float = GAUSSIAN,
+    folds: Ints | None = None,
 ) -> Validation:
     """Tests of each row's error. ``learnt_dof`` says how well the predicted variances are themselves known.
 
     Where the prediction gives its variance by source, rows may share all of it but the noise and, between
-    specimens, their scatter. Otherwise rows of different specimens are taken as independent.
+    specimens, their scatter. Otherwise rows of different specimens are taken as independent. Rows of one
+    setting in one of the ``folds`` count as repeats even if their means differ, as when read at other times.
     """
 
     def aligned(table: pd.DataFrame) -> Floats:
@@ -90,6 +92,8 @@ def against_prediction(
             findings += _findings(output, ALL, residuals.tests())
             if observed.has_repeats:
                 findings += _findings(output, ALL, residuals.shared_error(observed.setting_numbers[rows]))
+            if folds is not None:
+                residuals = _dependent(errors[at], own, fresh, folds[rows], observed, rows)
             count = residuals.effective_count()
         else:
             findings += _independent(output, normal_scores(law, errors[at], rng), observed, rows)
@@ -120,7 +124,7 @@ def _unless_poorly_covered(result: Validation) -> Validation:
 
 
 def _dependent(
-    errors: Floats, own: Floats, fresh: Floats, means: Floats, observed: Observations, rows: Ints
+    errors: Floats, own: Floats, fresh: Floats, means: Floats | Ints, observed: Observations, rows: Ints
 ) -> Residuals:
     """Standardised errors whose variance has these shares. Rows with one predicted mean are one setting."""
     cell = _crossed(observed.setting_numbers[rows], pd.factorize(means)[0])

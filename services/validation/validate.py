@@ -9,12 +9,11 @@ import pandas as pd
 from fshm.domain.arrays import Seed
 from fshm.domain.distributions import as_distribution, as_frozen, is_distribution
 from fshm.domain.errors import InputError
-from fshm.domain.names import as_names, require_known
+from fshm.domain.names import as_names
 from fshm.domain.prediction import Prediction
-from fshm.domain.validation.curves import curves_among
 from fshm.domain.validation.validation import Validation
 from fshm.services.validation.distances import as_table
-from fshm.services.validation.observations import Observations, shared_outputs
+from fshm.services.validation.observations import Observations, chosen_outputs, shared_outputs
 from fshm.services.validation.predictions import against_distributions, against_prediction
 from fshm.services.validation.samples import against_samples
 
@@ -49,12 +48,7 @@ def validate(
         if outputs is None:
             names, notes = shared_outputs(available, frame, by)
             return Observations.of(frame, names, by), notes
-        if not (chosen := as_names(outputs)):
-            raise InputError("outputs is empty. Name at least one column to compare.")
-        curves = curves_among(available)
-        chosen = tuple(column for name in chosen for column in curves.get(name, [name]))
-        require_known(chosen, available, "among the predictions")
-        return Observations.of(frame, chosen, by), ()
+        return Observations.of(frame, chosen_outputs(available, frame, as_names(outputs)), by), ()
 
     if isinstance(predicted, Prediction):
         _check_rows(predicted, frame)
