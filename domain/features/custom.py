@@ -62,7 +62,9 @@ class Custom:
         if complete.any():
             arguments = dict(zip(self.needs, given[:, complete], strict=True))
             shapes = dict.fromkeys(self.columns, ())
-            found = call(self.function, arguments, shapes, int(complete.sum()), vectorized=self.vectorized)
+            found = call(
+                self.function, arguments, shapes, {}, int(complete.sum()), vectorized=self.vectorized
+            )
             for name, column in results.items():
                 column[complete] = found[name]
         return results
