@@ -15,8 +15,6 @@ from fshm.domain.calibration.walkers import LogLikelihood, Pace, Run, Walkers
 
 CHAINS = 16
 _THINNINGS = (2, 4, 8, 16, 32, 64, 128)
-LAST_PLAIN = 8
-"""The thinning after which annealing is tried. It costs more than all the rounds until then."""
 _EARLY, _LATE, _LATE_WITH_MANY = Pace(32), Pace(16), Pace(16, walks=5)
 _CURVED = Pace(8, walks=2, nudges=2)
 _BRANCHES = 8  # walkers in each chain of a curved round
@@ -65,7 +63,7 @@ def curved_rounds(
     walkers = Walkers(log_likelihood, prior, learnt[starts, :-1])
     learnt = learnt.copy()
     last: Run | None = None
-    for thinning in _THINNINGS[_THINNINGS.index(LAST_PLAIN) + 1 :]:
+    for thinning in _THINNINGS[3:]:
         proposal = Proposal.fit(learnt[:, :-1], prior, rng, learnt[:, -1], curved=True)
         if last is not None:
             proposal = proposal.patched(last.proposal, last.gaps(), rng)

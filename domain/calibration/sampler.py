@@ -12,7 +12,7 @@ from fshm.domain.calibration.annealing import MOST_ANNEALED, anneal
 from fshm.domain.calibration.diagnostics import convergence
 from fshm.domain.calibration.priors import Prior
 from fshm.domain.calibration.proposal import MANY, Proposal
-from fshm.domain.calibration.rounds import CHAINS, LAST_PLAIN, curved_rounds, plain_rounds
+from fshm.domain.calibration.rounds import CHAINS, curved_rounds, plain_rounds
 from fshm.domain.calibration.walkers import LogLikelihood, Walkers
 from fshm.domain.calibration.weights import bearable_power, log_mean, resample
 from fshm.domain.errors import UnreliableResultError
@@ -27,6 +27,7 @@ _ROUNDS = {2: _GOOD, 4: _GOOD, 8: (1.03, 1 / 4), 16: (1.03, 1 / 8), 32: _ENOUGH,
 
 An R-hat of 1.03 over sixteen chains asks for about 500 effective draws, as 1.01 over four does.
 """
+_FEW_NATS = 20
 _MOST_TEMPERATURES = 200
 
 
@@ -84,6 +85,7 @@ def sample(
         if bearable_power(weights, 0.5) == 1 and _unreliable(convergence(samples), draws).empty:
             return Posterior(samples, rough.log_evidence + log_mean(weights))
     rounds = plain_rounds(log_likelihood, prior, points, length, first, rng)
+    may_anneal = MANY <= len(prior.laws) <= MOST_ANNEALED
     while found := next(rounds, None):
         thinning, points, log_evidence = found
         samples, (highest, share) = table_of_draws(points, prior), _ROUNDS[thinning]
@@ -92,8 +94,8 @@ def sample(
         # Short chains cannot show an R-hat as close to 1 as long ones, however well they mix.
         if bad.empty and _short_of(report, max(highest, 1 + 2.5 / length), share * draws).empty:
             break
-        if thinning == LAST_PLAIN and MANY <= len(prior.laws) <= MOST_ANNEALED:
-            learnt = anneal(log_likelihood, prior, rng)
+        if may_anneal and _worth_annealing(thinning, log_likelihood, points, log_evidence):
+            may_anneal, learnt = False, anneal(log_likelihood, prior, rng)
             if learnt is not None:
                 rounds = curved_rounds(log_likelihood, prior, learnt, length, rng)
     if len(bad):
@@ -103,6 +105,17 @@ def sample(
             "the tests cannot tell from another, or check that the simulator is smooth and repeatable."
         )
     return Posterior(samples, log_evidence)
+
+
+def _worth_annealing(thinning: int, log_likelihood: LogLikelihood, points: Floats, log_evidence: float) -> bool:
+    """Whether the plain rounds have had their chance.
+
+    Annealing takes a stage for every nat or two that the tests add to the prior. Where that is many, two more
+    rounds cost much less, and often do.
+    """
+    if thinning == 8:
+        return bool(log_likelihood(points[::CHAINS]).mean() - log_evidence < _FEW_NATS)
+    return thinning == 32
 
 
 def _unreliable(report: pd.DataFrame, draws: int) -> pd.DataFrame:

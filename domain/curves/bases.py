@@ -33,13 +33,12 @@ def interpolation(knots: Floats, positions: Floats) -> Sparse:
     return matrix
 
 
-def at_positions(grid: Floats | int, positions: Floats, most: int = 6) -> Sparse:
+def at_positions(grid: Floats, positions: Floats, most: int = 6) -> Sparse:
     """The matrix (positions, points) that reads a curve between the points of its ``grid``.
 
     A straight line would flatten every peak, so it is a polynomial through the ``most`` nearest points. It is
     through fewer where an end or an uneven grid would make that one swing.
     """
-    grid = np.arange(float(grid)) if isinstance(grid, int) else grid
     left, places = np.floor(positions).astype(np.intp), np.interp(positions, np.arange(len(grid)), grid)
     exact, waiting = np.flatnonzero(left == positions), np.flatnonzero(left != positions)
     entries = [(np.ones(len(exact)), exact, left[exact])]
