@@ -107,7 +107,9 @@ def sample(
     return Posterior(samples, log_evidence)
 
 
-def _worth_annealing(thinning: int, log_likelihood: LogLikelihood, points: Floats, log_evidence: float) -> bool:
+def _worth_annealing(
+    thinning: int, log_likelihood: LogLikelihood, points: Floats, log_evidence: float
+) -> bool:
     """Whether the plain rounds have had their chance.
 
     Annealing takes a stage for every nat or two that the tests add to the prior. Where that is many, two more

@@ -26,7 +26,13 @@ def of_curve(function: Callable[[Floats, Floats], float], curve: Vector, name: s
     grid, name = _as_curve(curve).grid, name or getattr(function, "__name__", "")
 
     def of_rows(**columns: Floats) -> list[float]:
-        return [function(grid, row) for row in _stacked(curve.columns, columns)]
+        try:
+            return [function(grid, row) for row in _stacked(curve.columns, columns)]
+        except TypeError as error:
+            raise InputError(
+                f"A function of {curve.name!r} is called with (grid, values), and this one raised: {error}. "
+                "Write it as in `lambda grid, values: values.max()`."
+            ) from error
 
     of_rows.__name__ = name if name.isidentifier() else "derived"
     return Custom(of_rows, name if name and name != "<lambda>" else "derived", curve.columns, vectorized=True)

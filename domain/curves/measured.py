@@ -92,6 +92,8 @@ def read_tests(simulator: Simulator, table: Table) -> tuple[pd.DataFrame, dict[s
         order = np.lexsort((position, tests[rows]))
         if len(order := order[np.isfinite(value[order])]):
             found[name] = Readings(tests[rows][order], position[order], value[order])
+    if not found and (empty := match_names((*simulator.output_names, *simulator.columns), frame.columns)):
+        raise InputError(f"Every reading of {listing(empty)} in {_WHAT} is missing. Fill them in.")
     if not found:
         raise InputError(
             f"There are no readings of {listing(simulator.output_names)} in {_WHAT}, whose columns are "

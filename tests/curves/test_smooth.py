@@ -183,3 +183,8 @@ def test_a_simulator_without_parameters_is_still_corrected():
         lambda speed: crash_model(speed, 27.0), {"speed": (8, 18)}, outputs=[VELOCITY], vectorized=True
     )
     assert error_of(calibrate(evolve(CAR, simulator=simulator), seed=0)) < 0.06
+
+
+def test_a_function_of_the_values_alone_is_told_what_it_is_given(result):
+    with pytest.raises(InputError, match=r"called with \(grid, values\)"):
+        result.derive(np.max, UNTESTED)
