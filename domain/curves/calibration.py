@@ -14,7 +14,8 @@ from fshm.domain.curves.correction import CurveCorrection
 from fshm.domain.curves.derived import Derived
 from fshm.domain.curves.features import of_curve
 from fshm.domain.curves.field import Field
-from fshm.domain.curves.measured import Readings, read_tests
+from fshm.domain.curves.measured import read_tests
+from fshm.domain.curves.readings import Readings
 from fshm.domain.curves.series import Series, numbered_series
 from fshm.domain.distributions import draw
 from fshm.domain.errors import InputError

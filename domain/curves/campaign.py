@@ -12,7 +12,8 @@ from attrs import evolve, frozen
 from fshm.domain.arrays import Floats, Ints, Values
 from fshm.domain.calibration.readings import distinct_rows
 from fshm.domain.curves.evidence import Evidence, Simulated
-from fshm.domain.curves.measured import Readings, grid_of, read_tests, simulator_points
+from fshm.domain.curves.measured import grid_of, read_tests, simulator_points
+from fshm.domain.curves.readings import Readings
 from fshm.domain.distributions import Distribution
 from fshm.domain.emulation.forward import Forward
 from fshm.domain.errors import InputError

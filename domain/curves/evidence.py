@@ -10,7 +10,7 @@ from scipy import sparse
 from fshm.domain.arrays import Floats, Ints, Values
 from fshm.domain.calibration.readings import distinct_rows
 from fshm.domain.curves.bases import Sparse, at_positions
-from fshm.domain.curves.measured import Readings
+from fshm.domain.curves.readings import Readings
 from fshm.domain.emulation.forward import Forward
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fshm.domain.curves.evidence import Survey
-from fshm.domain.curves.measured import Readings
+from fshm.domain.curves.readings import Readings
 from fshm.domain.curves.smooth import MOST_CELLS, stretches
 from fshm.domain.curves.white import robust_variance, white_contrasts
 

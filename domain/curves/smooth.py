@@ -6,8 +6,8 @@ from scipy import sparse
 from fshm.domain.arrays import Floats, Ints, Values
 from fshm.domain.curves.bases import Knots
 from fshm.domain.curves.evidence import Evidence, Simulated, Survey
-from fshm.domain.curves.measured import Readings
 from fshm.domain.curves.priors import Prior, fixed, half_cauchy, log_normal, share, uniform
+from fshm.domain.curves.readings import Readings
 from fshm.domain.curves.route import Completed, Route, Terms, bias_prior, root_mean_square, specimen_prior
 from fshm.domain.curves.white import stated_noise, white_contrasts, white_profile
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from fshm.domain.arrays import Floats
 from fshm.domain.curves.evidence import Evidence
-from fshm.domain.curves.measured import Readings
+from fshm.domain.curves.readings import Readings
 from fshm.domain.errors import InputError
 
 _GROWTHS = np.array([0, 0.3, 0.5, 0.7, 0.9, 0.97, 0.99, 0.999, 0.9999])

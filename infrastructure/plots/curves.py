@@ -9,7 +9,7 @@ from fshm.domain.calibration.calibration import Calibration
 from fshm.domain.calibration.readings import distinct_rows
 from fshm.domain.curves.calibration import CurveCalibration
 from fshm.domain.curves.derived import Derived
-from fshm.domain.curves.measured import Readings
+from fshm.domain.curves.readings import Readings
 from fshm.domain.parts.vector import Vector
 from fshm.domain.tables import select
 from fshm.infrastructure.plots.calibration import calibration_figure

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from fshm.domain.arrays import Floats, Ints
 from fshm.domain.curves.bases import Sparse, at_positions, interpolation
-from fshm.domain.curves.measured import Readings
+from fshm.domain.curves.readings import Readings
 from fshm.domain.parts.vector import Vector
 from fshm.domain.prediction import Prediction
 from fshm.domain.tables import numeric

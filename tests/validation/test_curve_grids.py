@@ -7,7 +7,7 @@ from scipy import stats
 from support.curves import TIME, VELOCITY, as_long, crash_simulator, crash_tests
 
 from fshm.domain import Prediction, SubSystem, Vector
-from fshm.domain.curves.measured import Readings
+from fshm.domain.curves.readings import Readings
 from fshm.domain.errors import InputError
 from fshm.services import calibrate, validate, validate_part
 from fshm.services.validation.observations import Observations
