@@ -55,8 +55,7 @@ def curved_rounds(
     """From the many marked points that annealing has ``learnt``.
 
     A chain is here a few walkers, one after another, so that a walker which lingers spoils a small part of it.
-    They start from one point, and so R-hat still shows whether that has been forgotten (the nested R-hat of
-    Margossian and others, Bayesian Analysis, 2025).
+    They start from one point, and so R-hat still shows whether that has been forgotten.
     """
     each = -(-length // _BRANCHES)
     starts = rng.choice(len(learnt), CHAINS).repeat(-(-length // each))

@@ -2,7 +2,7 @@
 
 Each parameter is replaced by what is left of it once a regression on the parameters before it has taken out its
 centre and its spread. Such a triangular map is undone one column at a time, and its Jacobian is the product of the
-spreads (Parno and Marzouk, 2018, SIAM/ASA Journal on Uncertainty Quantification 6(2)).
+spreads.
 """
 
 from typing import Self
