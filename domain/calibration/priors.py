@@ -73,16 +73,10 @@ class Chart:
 
     def flatten_with_stretch(self, points: Floats) -> tuple[Floats, Floats]:
         """``flatten``, and the log Jacobian of ``restore`` there."""
-        flat = self.flatten(points)
-        return flat, self.log_stretch(flat)
-
-    def log_stretch(self, flat: Floats) -> Floats:
-        """The log Jacobian of ``restore`` at each row."""
-        width = self.high - self.low
+        flat, width = self.flatten(points), self.high - self.low
         both, one = np.isfinite(width), np.isfinite(self.low) & ~np.isfinite(width)
         normal = np.log(width[both] / np.sqrt(2 * np.pi)) - flat[:, both] ** 2 / 2
-        stretch: Floats = normal.sum(axis=1) + flat[:, one].sum(axis=1)
-        return stretch
+        return flat, normal.sum(axis=1) + flat[:, one].sum(axis=1)
 
 
 def _log_density_of(law: Distribution) -> Callable[[Floats], Floats]:

@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 from fshm.domain.arrays import Floats, Ints
 from fshm.domain.calibration.priors import Chart, Prior
-from fshm.domain.calibration.straightening import Straightened
+from fshm.domain.calibration.straightening import Straightened, moments
 from fshm.domain.calibration.weights import log_sum
 
 MANY = 4
@@ -142,8 +142,8 @@ class Proposal:
 
 def _factor(flat: Floats) -> Floats:
     """The Cholesky factor of the points' covariance, whatever their units."""
-    scale = np.maximum(flat.std(axis=0), 1e-14 * np.abs(flat).max(axis=0) + 1e-150)
-    unit = (flat - flat.mean(axis=0)) / scale
+    mean, scale = moments(flat)
+    unit = (flat - mean) / scale
     correlation = unit.T @ unit / len(unit) + 1e-13 * np.eye(len(scale))
     return np.asarray(scale[:, None] * np.linalg.cholesky(correlation))
 

@@ -45,10 +45,10 @@ class Straightened:
         ``freedom`` is the share of its prior's width that each parameter takes up.
         """
         flat = base.flatten(points)
-        order = _freest_first(_standard(flat, _moments(flat)), freedom)
+        order = _freest_first(_standard(flat, moments(flat)), freedom)
         empty = np.empty((0, len(order)))
-        self = cls(base, order, _moments(flat[:, order]), _moments(points[:, order]), empty, empty)
-        scores, terms = self._scores_and_terms(points)
+        self = cls(base, order, moments(flat[:, order]), moments(points[:, order]), empty, empty)
+        scores, terms = self._scores_and_terms(points, flat)
         owner = _owners(len(order))
         centres = _regression(terms, owner, scores)
         squares = (scores - terms @ centres) ** 2 + 1e-24
@@ -63,9 +63,10 @@ class Straightened:
 
     def flatten_with_stretch(self, points: Floats) -> tuple[Floats, Floats]:
         """``flatten``, and the log Jacobian of ``restore`` there."""
-        scores, terms = self._scores_and_terms(points)
+        flat, stretch = self.base.flatten_with_stretch(points)
+        scores, terms = self._scores_and_terms(points, flat)
         log_spread = _bounded(terms @ self.log_spreads)
-        stretch = self.base.flatten_with_stretch(points)[1] + np.log(self.flat_moments[1]).sum()
+        stretch += np.log(self.flat_moments[1]).sum()
         return (scores - terms @ self.centres) * np.exp(-log_spread), stretch + log_spread.sum(axis=1)
 
     def restore(self, flat: Floats) -> Floats:
@@ -85,8 +86,8 @@ class Straightened:
             known += own.shape[1]
         return points
 
-    def _scores_and_terms(self, points: Floats) -> tuple[Floats, Floats]:
-        scores = _standard(self.base.flatten(points)[:, self.order], self.flat_moments)
+    def _scores_and_terms(self, points: Floats, flat: Floats) -> tuple[Floats, Floats]:
+        scores = _standard(flat[:, self.order], self.flat_moments)
         raw = _standard(points[:, self.order], self.raw_moments).clip(-_REACH, _REACH)
         own = (_terms_of(score, raw, k) for k, score in enumerate(scores.T))
         return scores, np.hstack([np.ones((len(points), 1)), *own])
@@ -152,7 +153,8 @@ def _freest_first(scores: Floats, freedom: Floats) -> Ints:
     return np.argsort(-np.linalg.inv(precision[np.arange(size), :, np.arange(size)])[:, 0, 0] * freedom**2)
 
 
-def _moments(values: Floats) -> Floats:
+def moments(values: Floats) -> Floats:
+    """Each column's mean, and its standard deviation, which is never zero."""
     return np.stack(
         [values.mean(axis=0), np.maximum(values.std(axis=0), 1e-14 * np.abs(values).max(axis=0) + 1e-150)]
     )

@@ -15,11 +15,13 @@ def require_grid(
 
     Absent points are only gaps, and points beyond the ends are other columns, unless most points are absent.
     """
+    if not (vectors := points_among(wanted)):
+        return
     keys = list(given)
     found = match_names(wanted, keys)
     taken = set(found.values())
     spare = [str(key).strip().casefold() for key in keys if key not in taken]
-    for name, columns in points_among(wanted).items():
+    for name, columns in vectors.items():
         if name.casefold() in spare and found.keys().isdisjoint(columns):
             raise InputError(
                 f"In {what}, {name!r} is one column, as with a row for each point or an array in each cell. "

@@ -37,15 +37,15 @@ class Placed:
     @classmethod
     def of(cls, output: str | Vector, readings: Readings, tests: int) -> Self:
         """Lay out the ``readings`` of so many ``tests``."""
-        simulated = output.columns if isinstance(output, Vector) else (output,)
+        simulated, grid = (
+            (output.columns, output.spacing) if isinstance(output, Vector) else ((output,), np.zeros(1))
+        )
         position, nearest = pd.Series(readings.position), np.rint(readings.position)
         slots = position.groupby([nearest, position.groupby([readings.test, nearest]).cumcount()])
         least = slots.min().to_numpy()
         if isinstance(output, Vector) and output.is_curve:
-            grid = output.grid
             columns = Vector(output.name, np.interp(least, np.arange(len(grid)), grid)).columns
         else:
-            grid = np.arange(float(len(simulated)))
             columns = tuple(simulated[int(point)] for point in least)
         return cls(readings, tests, simulated, grid, columns, np.asarray(slots.ngroup(), np.intp))
 
